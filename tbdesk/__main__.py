@@ -1,0 +1,25 @@
+"""Picks the window or a command."""
+
+import multiprocessing
+import os
+import sys
+
+
+def main() -> int:
+    multiprocessing.freeze_support()
+    # tbdesk does no large matrix algebra in NumPy, whose idle threads would spin on the cores that screen.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from tbdesk.cli.parser import parse
+
+    arguments = parse(sys.argv[1:])
+    if arguments.command is None:
+        from tbdesk.ui.app import run_window
+
+        return run_window(arguments.paths)
+    from tbdesk.cli.commands import run_command
+
+    return run_command(arguments)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,103 @@
+"""A worklist's results, out of the workspace: the CSV, with masks and heatmaps."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tbdesk.desk.records import Records, Row, Study
+from tbdesk.desk.screening import worker_count
+from tbdesk.desk.worklist import urgency
+from tbdesk.domain.annotations import MASK, READING
+from tbdesk.domain.files import write_whole
+from tbdesk.domain.results import Measured, NotScreened, Screened
+from tbdesk.domain.triage import mdr_estimate, reason
+from tbdesk.imaging.masks import unpack_mask
+from tbdesk.imaging.pictures import encode_png
+from tbdesk.reports.sheets import write_sheet
+
+COLUMNS = (
+    *("study_id", "path", "patient_id", "modality", "triage", "tb_score", "mdr_probability", "mdr_basis", "reason"),
+    *("model", "mask", "heatmap", "reading", "model_hash", "rule_out_threshold", "upper_threshold"),
+    *(f"{side}_lung_{measure}" for side in ("right", "left") for measure in ("ml", "dense_share", "low_density_share")),
+)
+
+
+def write_results(
+    records: Records, rows: Sequence[Row], target: Path, masks: Path | None = None, heatmaps: Path | None = None
+) -> None:
+    """In worklist order. A CT's mask is written as it is screened, so here it is only named."""
+    ordered = sorted(rows, key=lambda row: (urgency(row), row.source.path))
+    studies = list({row.study: None for row in ordered if row.study}) if masks or heatmaps else []
+    with ThreadPoolExecutor(worker_count()) as threads:
+        pictures = dict(
+            zip(
+                studies,
+                threads.map(lambda study: _write_pictures(records, study, masks, heatmaps), studies),
+                strict=True,
+            )
+        )
+    lines = (_line(records, row) | (pictures.get(row.study, {}) if row.study else {}) for row in ordered)
+    write_sheet(target, COLUMNS, ([line.get(column, "") for column in COLUMNS] for line in lines))
+
+
+def _line(records: Records, row: Row) -> dict[str, object]:
+    study, line = row.study, dict[str, object](path=row.source.path, patient_id=row.header.patient_id)
+    result = records.result(study) if study else None
+    if study is None or study.outcome is None or result is None:
+        return line | {
+            "modality": row.header.modality,
+            "triage": "not_screened",
+            "reason": "Screening has not reached it yet",
+        }
+    line |= {
+        "study_id": study.id,
+        "triage": study.outcome.code,
+        "reason": reason(result, study.facts),
+        "reading": row.field(READING),
+    }
+    if mdr := mdr_estimate(study.outcome, study.facts):
+        line |= {"mdr_probability": f"{mdr.probability:g}", "mdr_basis": mdr.basis}
+    match result:
+        case NotScreened():
+            line["modality"] = result.modality
+        case Measured():
+            line |= dict(
+                zip(COLUMNS[-6:], (round(value, 3) for value in (*result.right, *result.left)), strict=True),
+                modality="ct",
+            )
+        case Screened():
+            rule_out = result.thresholds.rule_out
+            line |= {
+                "modality": "xray",
+                "tb_score": f"{result.score:.6f}",
+                "model": result.model,
+                "model_hash": result.model_hash,
+            }
+            line |= {
+                "rule_out_threshold": "" if rule_out is None else f"{rule_out:.6f}",
+                "upper_threshold": f"{result.thresholds.upper:.6f}",
+            }
+    return line
+
+
+def _write_pictures(records: Records, study: Study, masks: Path | None, heatmaps: Path | None) -> dict[str, object]:
+    overlays = records.overlays(study)
+    if overlays is None:
+        return (
+            {"mask": str(masks / f"{study.id}.nii.gz")} if masks and isinstance(records.result(study), Measured) else {}
+        )
+    written: dict[str, object] = {}
+    if masks:
+        drawn = records.edits.masks(study.id, study.mask_values)
+        mask = unpack_mask(drawn[MASK]) * 255 if drawn else overlays.lungs.mask_on_grid(overlays.shape)
+        write_whole(path := masks / f"{study.id}.png", encode_png(mask))
+        written["mask"] = str(path)
+    if heatmaps:
+        is_shared = masks and os.path.realpath(masks) == os.path.realpath(heatmaps)
+        write_whole(
+            path := heatmaps / f"{study.id}{'-heatmap' if is_shared else ''}.png",
+            encode_png(overlays.heatmap.on_grid(overlays.shape)),
+        )
+        written["heatmap"] = str(path)
+    return written

@@ -1,0 +1,140 @@
+"""Works through the rows that lack a result, a child process to each core."""
+
+import asyncio
+import contextlib
+import os
+from collections import OrderedDict
+from collections.abc import Callable, Iterable
+from concurrent.futures import Executor
+from pathlib import Path
+
+from tbdesk.desk.records import Records, Row, Study
+from tbdesk.domain.errors import PassingFault, UnusableImage
+from tbdesk.domain.study import Source
+from tbdesk.imaging.discovery import STILL_WRITTEN, fingerprint, identified
+from tbdesk.imaging.findings import failure
+from tbdesk.jobs.worker import Worker
+from tbdesk.screening import calls
+
+_MOST_WORKERS = 4
+
+
+def worker_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _MOST_WORKERS)
+
+
+class Screening:
+    def __init__(self, records: Records, model: str, threads: Executor, after_storing: Callable[[], None]) -> None:
+        self._records = records
+        self._model = model
+        self._threads = threads
+        self._after_storing = after_storing
+        self._waiting: OrderedDict[Row, None] = OrderedDict()
+        self._running: set[Row] = set()
+        self._tried: set[str] = set()
+        self._workers = [Worker() for _ in range(worker_count())]
+        self._idle = list(self._workers)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._one_volume = asyncio.Lock()
+        self.is_paused = False
+        self.fault: Exception | None = None
+        """What paused the screening, when no one study is to blame."""
+        self.ct_masks: Path | None = None
+
+    @property
+    def left(self) -> int:
+        return len(self._waiting) + len(self._running)
+
+    def restart(self) -> None:
+        self._waiting.clear()
+        self._tried.clear()
+
+    def add(self, rows: Iterable[Row]) -> None:
+        self._waiting.update((row, None) for row in rows if self._lacks_result(row) and row not in self._running)
+        self._start()
+
+    def hurry(self, row: Row) -> None:
+        if row in self._waiting:
+            self._waiting.move_to_end(row, last=False)
+
+    def pause(self, paused: bool) -> None:
+        self.is_paused, self.fault = paused, None
+        self._start()
+
+    async def finish(self) -> None:
+        while self._tasks:
+            await asyncio.wait(self._tasks)
+        if self.fault:
+            raise self.fault
+
+    def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        for worker in self._workers:
+            worker.close()
+
+    def _lacks_result(self, row: Row) -> bool:
+        if row.is_missing or row.study is None:
+            return not row.is_missing
+        study, summary = row.study, row.study.summary
+        if summary is None or summary.models != self._records.models_key or summary.masks != study.masks_key:
+            return True
+        return (summary.may_pass or bool(self.ct_masks and calls.is_volume(row.source))) and study.id not in self._tried
+
+    def _start(self) -> None:
+        while self._idle and not self.is_paused and len(self._workers) - len(self._idle) < self.left:
+            task = asyncio.ensure_future(self._work(self._idle.pop()))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+
+    async def _work(self, worker: Worker) -> None:
+        while self._waiting and not self.is_paused:
+            row, _ = self._waiting.popitem(last=False)
+            self._running.add(row)
+            try:
+                await self._screen(worker, row)
+            except Exception as error:
+                self._waiting[row] = None
+                self.is_paused, self.fault = True, error
+            finally:
+                self._running.discard(row)
+        worker.stop()
+        self._idle.append(worker)
+        with contextlib.suppress(Exception) if self.fault else contextlib.nullcontext():
+            self._after_storing()
+
+    async def _screen(self, worker: Worker, row: Row) -> None:
+        loop = asyncio.get_running_loop()
+        if row.study is None and not row.is_missing:
+            await loop.run_in_executor(self._threads, self.identify, row)
+            self._after_storing()
+        # It goes round again if the mask was corrected meanwhile.
+        while row.study and self._lacks_result(row) and self._records.studies.get(row.study.id) is row.study:
+            study = row.study
+            async with self._one_volume if calls.is_volume(row.source) else contextlib.nullcontext():
+                await loop.run_in_executor(
+                    self._threads, self._store_result, worker, row.source, study, study.mask_values, study.masks_key
+                )
+            self._tried.add(study.id)
+            self._after_storing()
+
+    def identify(self, row: Row) -> None:
+        self._records.store.remember([identified(row.source)])
+
+    def _store_result(
+        self, worker: Worker, source: Source, study: Study, mask_values: dict[str, str], masks_key: str
+    ) -> None:
+        drawn = self._records.edits.masks(study.id, mask_values)
+        mask_path = str(self.ct_masks / f"{study.id}.nii.gz") if self.ct_masks else ""
+        try:
+            if source.kind == "unreadable":
+                raise PassingFault(source.problem)
+            findings = calls.screen(worker, source, self._model, drawn, mask_path)
+            if fingerprint(source.files) != source.fingerprint:
+                raise PassingFault(STILL_WRITTEN)
+        except UnusableImage as error:
+            if worker.is_closed:
+                return
+            findings = failure(error, source.header.modality)
+        self._records.store.store(study.id, self._records.models_key, masks_key, findings)

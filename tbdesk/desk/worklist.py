@@ -1,0 +1,162 @@
+"""Which rows a list shows, and in what order."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from tbdesk.desk.desk import Desk
+from tbdesk.desk.records import Row, Study
+from tbdesk.domain.annotations import FOLLOW_UP, NOTE, READING, label_field, second_label_field
+from tbdesk.domain.patients import is_cleared
+from tbdesk.domain.thresholds import Thresholds, logit
+from tbdesk.domain.triage import Outcome
+
+# Rows that still wait rank above "normal": nothing is known of them yet.
+_RANKS = {Outcome.TB: 0, Outcome.REVIEW: 2, Outcome.NOT_SCREENED: 4, None: 6, Outcome.NORMAL: 8}
+
+
+class Scope(Enum):
+    FOLDER = "Open folder"
+    NOT_CLEARED = "Not yet cleared"
+    LABEL_NEXT = "Label next"
+    CHECK_THESE = "Check these"
+    EVERYONE = "All studies"
+
+
+@dataclass(frozen=True)
+class Query:
+    scope: Scope = Scope.FOLDER
+    outcome: Outcome | None = None
+    unread_only: bool = False
+    text: str = ""
+    column: str = "outcome"
+    descending: bool = False
+    task: str = "tb"
+    is_blind: bool = False
+    """Nothing about the list, its order included, may give the model's opinion away."""
+
+
+def display_name(row: Row) -> str:
+    return row.source.header.name or os.path.basename(row.source.path)
+
+
+def urgency(row: Row) -> float:
+    study = row.study
+    if study is None or study.summary is None:
+        return _RANKS[None]
+    score = study.summary.score
+    return _RANKS[study.outcome] - (-0.5 if score is None else score)
+
+
+def in_scope(desk: Desk, scope: Scope) -> list[Row]:
+    if scope is Scope.FOLDER:
+        return desk.rows
+    if scope in (Scope.LABEL_NEXT, Scope.CHECK_THESE) and desk.paths:
+        return list({row.study: row for row in desk.rows if row.study}.values())
+    studies = desk.records.studies.values()
+    if scope is Scope.NOT_CLEARED:
+        waiting = [row for row in desk.rows if row.study is None]
+        return [
+            study.row for study in studies if not (study.fields and is_cleared(study.fields, study.facts))
+        ] + waiting
+    return [study.row for study in studies]
+
+
+def count_outcomes(rows: Iterable[Row]) -> Counter[Outcome | None]:
+    return Counter([row.study and row.study.outcome for row in rows])
+
+
+def arrange(desk: Desk, rows: list[Row], query: Query, keep: Row | None = None) -> list[Row]:
+    """`keep` stays in the list though it no longer fits, so that a selection is never pulled away."""
+    if query.scope in (Scope.LABEL_NEXT, Scope.CHECK_THESE):
+        rows = _queue(desk, rows, query)
+    if query.outcome is not None and not query.is_blind:
+        rows = [row for row in rows if row.study and row.study.outcome is query.outcome]
+    if query.unread_only:
+        rows = [row for row in rows if not (row.study and READING in row.study.fields)]
+    for word in query.text.casefold().split():
+        rows = [row for row in rows if word in _search_text(row)]
+    if keep and keep not in rows:
+        rows = [keep, *rows]
+    if query.is_blind and query.column in ("outcome", "score"):
+        return sorted(rows, key=_sort_key("name", query.task))
+    if query.scope in (Scope.LABEL_NEXT, Scope.CHECK_THESE) and query.column == "outcome":
+        return rows
+    return sorted(rows, key=_sort_key(query.column, query.task), reverse=query.descending)
+
+
+def contradiction(study: Study, task: str, thresholds: Thresholds | None) -> tuple[float, str] | None:
+    """How strongly something speaks against the study's label, and what. Without thresholds the model has no say."""
+    label, facts = study.fields.get(label_field(task), ""), study.facts
+    if (second := study.fields.get(second_label_field(task))) and second != label:
+        return math.inf, f"A second annotator labelled it {second}"
+    if task != "tb":
+        return None
+    if facts.is_confirmed and label == "normal":
+        return math.inf, "Labelled normal, but the laboratory found TB"
+    is_abnormal = label == "tb" or (
+        study.summary and study.summary.score is not None and study.summary.outcome is not Outcome.NORMAL
+    )
+    if is_abnormal and facts.has_result("negative") and not facts.is_confirmed:
+        return math.inf, "The test was negative, but the film is abnormal"
+    if label not in ("normal", "tb") or thresholds is None or (lean := _lean(study, thresholds)) is None:
+        return None
+    against = lean if label == "normal" else -lean
+    return (
+        against,
+        f"Labelled {'TB' if label == 'tb' else label}, but the model leans the other way" if against > 0 else "",
+    )
+
+
+def _queue(desk: Desk, rows: list[Row], query: Query) -> list[Row]:
+    thresholds, field = desk.models.tb.thresholds, label_field(query.task)
+    ranked: list[tuple[float, Row]] = []
+    for row in rows:
+        if row.study is None:
+            continue
+        if query.scope is Scope.CHECK_THESE:
+            if found := contradiction(
+                row.study, query.task, None if row.study.id in desk.models.trained_on else thresholds
+            ):
+                ranked.append((-found[0], row))
+        elif field not in row.study.fields:
+            lean = _lean(row.study, thresholds) if thresholds and query.task == "tb" else None
+            ranked.append((math.inf if lean is None else abs(lean), row))
+    return [row for _, row in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _lean(study: Study, thresholds: Thresholds) -> float | None:
+    """In logits from the middle of the two thresholds: above zero towards TB."""
+    if study.summary is None or study.summary.score is None:
+        return None
+    return logit(study.summary.score) - (logit(thresholds.rule_out or thresholds.upper) + logit(thresholds.upper)) / 2
+
+
+def _search_text(row: Row) -> str:
+    if not row.search_text:
+        header = row.source.header
+        row.search_text = (
+            f"{header.name}\n{header.patient_id}\n{header.date}\n{row.source.path.rpartition(os.sep)[2]}".casefold()
+        )
+    fields = row.study.fields if row.study else None
+    if fields and (NOTE in fields or "patient_id" in fields):
+        return f"{row.search_text}\n{fields.get('patient_id', '')}\n{fields.get(NOTE, '')}".casefold()
+    return row.search_text
+
+
+def _sort_key(column: str, task: str) -> Callable[[Row], Any]:
+    field = {"reading": READING, "label": label_field(task), "follow_up": FOLLOW_UP}.get(column, "")
+    keys: dict[str, Callable[[Row], Any]] = {
+        "name": lambda row: (row.source.header.name or row.source.path).casefold(),
+        "id": lambda row: row.header.patient_id,
+        "age": lambda row: -1 if (age := row.header.age) is None else age,
+        "sex": lambda row: row.header.sex,
+        "date": lambda row: row.source.header.date,
+        "outcome": urgency,
+        "score": lambda row: 1 if (score := row.score) is None else -score,
+    }
+    return keys.get(column, lambda row: row.field(field))

@@ -1,0 +1,155 @@
+"""What people record about a study. Each field's value is text, so that one history serves them all."""
+
+import json
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tbdesk.domain.facts import RISK_FACTORS, Lab
+
+TASKS: dict[str, dict[str, str]] = {
+    "tb": {
+        "normal": "Normal",
+        "tb": "TB",
+        "healed_tb": "Healed TB",
+        "opacity": "Opacity",
+        "other_abnormal": "Other abnormality",
+        "unsure": "Unsure",
+    },
+    "mdr": {"ds": "Drug-sensitive", "mdr": "MDR"},
+    "tb-type": {
+        "infiltrative": "Infiltrative",
+        "focal": "Focal",
+        "tuberculoma": "Tuberculoma",
+        "miliary": "Miliary",
+        "fibro-cavernous": "Fibro-cavernous",
+    },
+    "pneumonia": {"normal": "Normal", "pneumonia": "Pneumonia"},
+    "modality": {"xray": "X-ray", "ct": "CT", "mr": "MR"},
+}
+"""Each task's labels, with their titles."""
+TASK_TITLES = {
+    "tb": "TB or normal",
+    "mdr": "DS or MDR",
+    "tb-type": "TB type",
+    "pneumonia": "Pneumonia",
+    "modality": "Modality",
+}
+LUNGS_TASK = "lungs"
+
+READINGS = {"refer": "Refer", "clear": "Clear", "retake": "Retake"}
+FOLLOW_UP_STAGES = {
+    "referred": "Referred",
+    "sample_taken": "Sample taken",
+    "result": "Result given",
+    "treated": "On treatment",
+}
+LESION_KINDS = ("cavity", "consolidation", "nodule", "effusion", "scar", "other")
+OLDEST_YEARS = 130
+
+READING, FOLLOW_UP, NOTE, LESIONS, LABS = "reading", "follow_up", "note", "lesions", "labs"
+PATIENT_ID, AGE, SEX = "patient_id", "age", "sex"
+MASK = "mask"
+"""A whole lung mask. `slice_mask_field` holds a correction to one axial slice."""
+FACT_FIELDS = frozenset({PATIENT_ID, AGE, SEX, LABS, *RISK_FACTORS})
+
+
+class Change(NamedTuple):
+    """An empty value is no value."""
+
+    study_id: str
+    field: str
+    old: str
+    new: str
+
+    def reversed(self) -> "Change":
+        return self._replace(old=self.new, new=self.old)
+
+
+class Lesion(NamedTuple):
+    kind: str
+    points: tuple[tuple[float, float], ...]
+    """In pixels of the study as shown: two corners of a box, or the three or more of a polygon."""
+    slice: int = 0
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        xs, ys = zip(*self.points, strict=True)
+        return min(xs), min(ys), max(xs), max(ys)
+
+    @property
+    def outline(self) -> tuple[tuple[float, float], ...]:
+        left, top, right, bottom = self.bounds
+        return self.points if len(self.points) > 2 else ((left, top), (right, top), (right, bottom), (left, bottom))
+
+    @property
+    def area(self) -> float:
+        edges = zip(self.outline, (*self.outline[1:], self.outline[0]), strict=True)
+        return abs(sum(x0 * y1 - x1 * y0 for (x0, y0), (x1, y1) in edges)) / 2
+
+
+def label_field(task: str) -> str:
+    return f"label:{task}"
+
+
+def second_label_field(task: str) -> str:
+    """Another annotator's label, kept where it disagrees."""
+    return f"second:{task}"
+
+
+def slice_mask_field(index: int) -> str:
+    return f"{MASK}:{index}"
+
+
+def is_mask_field(field: str) -> bool:
+    return field.partition(":")[0] == MASK
+
+
+def pack(items: Iterable[Lab] | Iterable[Lesion]) -> str:
+    listed = list(items)
+    return json.dumps(listed, ensure_ascii=False) if listed else ""
+
+
+def unpack_labs(value: str) -> list[Lab]:
+    return [Lab(*item) for item in json.loads(value)] if value else []
+
+
+def unpack_lesions(value: str) -> list[Lesion]:
+    return [Lesion(kind, tuple((x, y) for x, y in points), index) for kind, points, index in json.loads(value or "[]")]
+
+
+def with_lab(labs: Iterable[Lab], new: Lab) -> list[Lab]:
+    """Adds a result. It takes the place of the same test's pending one, and is not added twice."""
+    kept = [
+        lab
+        for lab in labs
+        if lab == new or not (lab.result == "pending" and lab.test == new.test and lab.date in ("", new.date))
+    ]
+    is_answered = new.result == "pending" and new.date and any(lab[:2] == new[:2] for lab in kept)
+    return kept if new in kept or is_answered else [*kept, new]
+
+
+def field_title(field: str) -> str:
+    name, _, detail = field.partition(":")
+    titles = {
+        "label": "Label",
+        "second": "Second label",
+        MASK: "Lung mask",
+        LABS: "Laboratory",
+        PATIENT_ID: "Patient ID",
+        FOLLOW_UP: "Follow-up",
+    }
+    title = titles.get(name) or RISK_FACTORS.get(name, name)
+    detail = f"slice {int(detail) + 1}" if detail and name == MASK else detail
+    return f"{title[0].upper()}{title[1:]}" + (f" ({detail})" if detail else "")
+
+
+def value_title(field: str, value: str) -> str:
+    if not value:
+        return "none"
+    if is_mask_field(field):
+        return "corrected"
+    if field == LESIONS:
+        return ", ".join(lesion.kind for lesion in unpack_lesions(value))
+    if field == LABS:
+        return "; ".join(" ".join(filter(None, lab)) for lab in unpack_labs(value))
+    return value

@@ -1,0 +1,43 @@
+"""What is known about the patient of one study."""
+
+from datetime import date
+from typing import NamedTuple
+
+LAB_DAYS = 90
+"""A laboratory result applies to studies up to this many days before or after it."""
+LAB_RESULTS = ("positive", "negative", "trace", "invalid", "pending")
+RESISTANCES = ("resistant", "sensitive")
+RISK_FACTORS = {"symptoms": "symptoms", "hiv": "HIV", "previous_tb": "previous TB", "contact": "TB contact"}
+
+
+class Lab(NamedTuple):
+    test: str = ""
+    date: str = ""
+    result: str = ""
+    resistance: str = ""
+
+
+class Facts(NamedTuple):
+    """None stands for "not recorded"."""
+
+    age: float | None = None
+    symptoms: bool | None = None
+    hiv: bool | None = None
+    previous_tb: bool | None = None
+    contact: bool | None = None
+    labs: tuple[Lab, ...] = ()
+    """Those that apply to this study."""
+    positive_at_another_time: bool = False
+
+    def has_result(self, *results: str) -> bool:
+        return any(lab.result in results for lab in self.labs)
+
+    @property
+    def is_confirmed(self) -> bool:
+        # Resistance can only be tested in bacteria that were found.
+        return any(lab.result == "positive" or (lab.resistance and not lab.result) for lab in self.labs)
+
+
+def are_close(first: str, second: str) -> bool:
+    """Whether two ISO dates lie within LAB_DAYS. An unknown date does, so that no positive result is lost to it."""
+    return not (first and second) or abs((date.fromisoformat(first) - date.fromisoformat(second)).days) <= LAB_DAYS

@@ -1,0 +1,42 @@
+"""Writing a file whole or not at all."""
+
+import contextlib
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from tbdesk.domain.errors import UserError
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a path to write to, which then takes the place of `path`."""
+    # Folder walks pass over names that start with "._".
+    partial = path.with_name(f"._{secrets.token_hex(4)}{''.join(path.suffixes[-2:])}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        os.replace(partial, path)
+    except OSError as error:
+        raise UserError(f"Cannot write {path} ({error.strerror or error})") from error
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(data)
+
+
+def check_writable(path: Path) -> None:
+    """Before long work, so that it is not done for nothing."""
+    if path.exists() and not path.is_file():
+        raise UserError(f"Cannot write {path}: it is not an ordinary file")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise UserError(f"Cannot write in {path.parent} ({error.strerror})") from error

@@ -1,0 +1,125 @@
+"""Lung masks for chest CT, and what they measure."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+
+from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.results import LungMeasures
+from tbdesk.imaging.ct.aerated import CELL_MM, find_aerated
+from tbdesk.imaging.ct.dense import with_dense_tissue
+from tbdesk.imaging.volume import Volume
+
+RIGHT, LEFT = 1, 2
+DENSE_HU = -300
+LOW_DENSITY_HU = -950
+_LARGEST_FIELD_MM = (2500, 1000, 1000)
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+
+
+def check_is_ct(volume: Volume) -> None:
+    if not volume.is_hu:
+        raise UnusableImage("Not a CT: the scan's values are not Hounsfield units")
+    if not volume.is_oriented:
+        raise UnusableImage("The scan's file does not say which way the patient lies, so right and left are not known")
+    size_mm = np.multiply(volume.voxels.shape, volume.grid.spacing_mm)
+    if (size_mm > _LARGEST_FIELD_MM).any():
+        raise UnusableImage("The scan's voxel size is wrong: it would be larger than any person")
+
+
+def mask_lungs(volume: Volume) -> np.ndarray:
+    """1 in the right lung and 2 in the left, on the volume's standard axes."""
+    check_is_ct(volume)
+    voxels = volume.voxels
+    cells = np.maximum(1, np.rint(np.multiply(voxels.shape, volume.grid.spacing_mm) / CELL_MM)).astype(int)
+    nearest_slices = ((np.arange(cells[0]) + 0.5) * len(voxels) / cells[0]).astype(int)
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        coarse = np.stack(
+            list(
+                threads.map(
+                    lambda z: cv2.resize(voxels[z], (cells[2], cells[1]), interpolation=cv2.INTER_AREA), nearest_slices
+                )
+            )
+        )
+        aerated = find_aerated(coarse)
+        _check_is_more_than_bases(aerated.right | aerated.left)
+        right, left = threads.map(
+            lambda lung: with_dense_tissue(lung, coarse, aerated.midline), (aerated.right, aerated.left)
+        )
+        sides = np.zeros(coarse.shape, np.uint8)
+        for region, side in (
+            (right, RIGHT),
+            (left, LEFT),
+            (aerated.airway, 0),
+            (aerated.right, RIGHT),
+            (aerated.left, LEFT),
+        ):
+            sides[region] = side
+        dense = (sides > 0) & (coarse > DENSE_HU)
+        mask = np.zeros(voxels.shape, np.uint8)
+
+        def refine(z: int) -> None:
+            cell = int((z + 0.5) * cells[0] / len(voxels))
+            if sides[cell].any():
+                mask[z] = _refined(voxels[z], sides[cell], dense[cell], aerated.airway[cell])
+
+        list(threads.map(refine, range(len(voxels))))
+    return mask
+
+
+def measure_lungs(volume: Volume, mask: np.ndarray) -> tuple[LungMeasures, LungMeasures]:
+    counts = np.zeros((2, 3), np.int64)
+    for plane, sides in zip(volume.voxels, mask, strict=True):
+        for row, side in enumerate((RIGHT, LEFT)):
+            inside = plane[sides == side]
+            counts[row] += inside.size, np.count_nonzero(inside > DENSE_HU), np.count_nonzero(inside < LOW_DENSITY_HU)
+    if not counts.any():
+        raise UnusableImage("The lung mask is empty")
+    voxel_ml = float(np.prod(volume.grid.spacing_mm)) / 1000
+    right, left = (
+        LungMeasures(total * voxel_ml, dense / max(total, 1), low / max(total, 1))
+        for total, dense, low in counts.tolist()
+    )
+    return right, left
+
+
+def coverage_notes(mask: np.ndarray) -> tuple[str, ...]:
+    areas = np.count_nonzero(mask, axis=(1, 2))
+    return ("The scan does not cover the whole of the lungs",) if max(areas[0], areas[-1]) > 0.15 * areas.max() else ()
+
+
+def by_side(labels: np.ndarray) -> np.ndarray:
+    """Renumbers a user's mask by where its parts lie, since programs disagree on which lung is 1."""
+    profiles = {
+        value: np.count_nonzero(labels == value, axis=(0, 1)) for value in np.unique(labels[:, ::2, ::2]) if value
+    }
+    whole = np.count_nonzero(labels, axis=(0, 1))
+    columns = np.flatnonzero(whole)
+    first, last = columns[0], columns[-1]
+    if len(profiles) < 2:  # Both lungs under one number are parted where the mask is thinnest.
+        third = (last - first) // 3
+        middle = first + third + int(np.argmin(whole[first + third : last - third + 1]))
+        if whole[middle] > whole.max() / 2:  # No waist, so one lung.
+            middle = labels.shape[2] if first + last < labels.shape[2] else 0
+        return np.asarray((labels > 0) * np.where(np.arange(labels.shape[2]) < middle, RIGHT, LEFT).astype(np.uint8))
+    sides = np.zeros(256, np.uint8)
+    for value, profile in profiles.items():
+        sides[value] = RIGHT if np.average(np.arange(len(profile)), weights=profile) < (first + last) / 2 else LEFT
+    return np.asarray(sides[labels])
+
+
+def _check_is_more_than_bases(lungs: np.ndarray) -> None:
+    areas = lungs.sum(axis=(1, 2))
+    if areas[-1] > 0.8 * areas.max() and np.count_nonzero(areas) < len(areas) / 2:
+        raise UnusableImage("Not a chest CT: it shows only the bases of the lungs")
+
+
+def _refined(plane: np.ndarray, sides: np.ndarray, dense: np.ndarray, airway: np.ndarray) -> np.ndarray:
+    """Along the pleura the edge follows the full-size slice; inside and across lesions, the coarse mask."""
+    size = plane.shape[::-1]
+    reach = np.where(sides > 0, sides, cv2.dilate(sides, np.ones((3, 3), np.uint8)) * ~airway)
+    solid = cv2.erode((sides > 0).view(np.uint8), _CROSS) | dense.view(np.uint8)
+    inside = (cv2.resize(solid * np.uint8(255), size) > 127) | (plane < DENSE_HU)
+    return np.asarray(cv2.resize(reach, size, interpolation=cv2.INTER_NEAREST_EXACT) * inside)

@@ -1,0 +1,69 @@
+"""Stored pixel values of one frame, in any transfer syntax."""
+
+import cv2
+import imagecodecs
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.encaps import get_frame
+from pydicom.pixels import apply_color_lut, pixel_array
+
+from tbdesk.domain.errors import UnusableImage
+from tbdesk.imaging.dicom.header import PIXEL_TAGS, numbers, text
+from tbdesk.imaging.film import workable
+from tbdesk.imaging.limits import check_size
+
+_JPEG = {f"1.2.840.10008.1.2.4.{number}" for number in (*range(50, 67), 70)}
+_END_OF_IMAGE = b"\xff\xd9"
+
+
+def frame_count(dataset: Dataset) -> int:
+    return max([1, *map(int, numbers(dataset, "NumberOfFrames"))])
+
+
+def check_pixels(dataset: Dataset) -> None:
+    if not any(tag in dataset for tag in PIXEL_TAGS):
+        raise UnusableImage("The DICOM file holds no pixels: it is cut short, or was saved without them")
+    check_size(dataset.Rows, dataset.Columns, frame_count(dataset))
+
+
+def decode_frame(dataset: Dataset, index: int) -> np.ndarray:
+    """Rows by columns. Colour becomes grey."""
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax in uid.UncompressedTransferSyntaxes or (syntax == uid.RLELossless and dataset.SamplesPerPixel > 1):
+        pixels = pixel_array(dataset, index=index)
+    else:
+        pixels = _with_declared_sign(_decompress(dataset, syntax, index), dataset)
+    if pixels.shape[:2] != (dataset.Rows, dataset.Columns):
+        raise UnusableImage("The file is damaged: its pixels are not the size that its header gives")
+    if text(dataset, "PhotometricInterpretation") == "PALETTE COLOR":
+        pixels = apply_color_lut(pixels, dataset)
+    pixels = workable(pixels)
+    return cv2.cvtColor(pixels[..., :3], cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
+
+
+def _decompress(dataset: Dataset, syntax: uid.UID, index: int) -> np.ndarray:
+    if syntax not in (*_JPEG, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes, uid.RLELossless):
+        raise UnusableImage(f"tbdesk cannot read this DICOM encoding: {syntax.name}")
+    data = get_frame(dataset.PixelData, index, number_of_frames=frame_count(dataset))
+    if syntax == uid.RLELossless:
+        unsigned = np.dtype(f"<u{dataset.BitsAllocated // 8}")
+        return np.frombuffer(imagecodecs.dicomrle_decode(data, unsigned), unsigned).reshape(
+            dataset.Rows, dataset.Columns
+        )
+    # The decoders paint the missing part of a cut-off image grey, which could then be scored.
+    if _END_OF_IMAGE not in data[-64:] and not data.rstrip(b"\x00").endswith(_END_OF_IMAGE):
+        raise UnusableImage("The file is cut short")
+    if syntax in _JPEG:
+        return np.asarray(imagecodecs.jpeg8_decode(data))
+    if syntax in uid.JPEGLSTransferSyntaxes:
+        return np.asarray(imagecodecs.jpegls_decode(data))
+    return np.asarray(imagecodecs.jpeg2k_decode(data))
+
+
+def _with_declared_sign(pixels: np.ndarray, dataset: Dataset) -> np.ndarray:
+    """JPEG and RLE know no sign, so the header's sign bit is extended."""
+    spare_bits = 8 * pixels.dtype.itemsize - dataset.BitsStored
+    if pixels.ndim == 3 or spare_bits < 0:
+        return pixels
+    declared = pixels.view(f"{'i' if dataset.PixelRepresentation else 'u'}{pixels.dtype.itemsize}")
+    return (declared << spare_bits) >> spare_bits if spare_bits else declared

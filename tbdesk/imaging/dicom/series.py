@@ -1,0 +1,140 @@
+"""Stacks DICOM slices into a volume."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+
+from tbdesk.domain.errors import UnusableImage
+from tbdesk.imaging.dicom.frames import Frame
+from tbdesk.imaging.film import Film
+from tbdesk.imaging.limits import check_size
+from tbdesk.imaging.volume import AIR_HU, Grid, Volume, as_hu, looks_like_hu
+
+_FEWEST_SLICES = 3
+_SAME_PLACE_MM = 0.02
+_UNEVEN_SHARE = 0.1
+_WIDEST_FILLED_GAP_MM = 10.5
+
+
+class NotAVolume(UnusableImage):
+    """The images can still be shown one by one."""
+
+
+def stack(frames: Sequence[Frame]) -> Volume:
+    slices = _main_stack(frames)
+    along_row, down_column = np.reshape(slices[0].cosines, (2, 3))
+    normal = np.cross(along_row, down_column)
+    spacing, _ = slices[0].spacing_mm()
+    if spacing is None or not 0.9 < np.linalg.norm(normal) < 1.1:
+        raise NotAVolume("The slices do not give their pixel size and direction")
+    slices, positions = _one_at_each_place(slices, normal)
+    heights = (positions - positions[0]) @ normal
+    even_heights, notes = _even_heights(heights)
+
+    # A tilted gantry slides each slice along its own plane.
+    shifts_px = (positions - positions[0]) @ np.array([down_column / spacing[0], along_row / spacing[1]]).T
+    corner_px = shifts_px.min(axis=0)
+    shifts_px -= corner_px
+    if shifts_px.max() < 0.5:
+        shifts_px[:] = corner_px[:] = 0
+    else:
+        notes.append("The gantry tilt was corrected")
+    rows, columns = (int(size) for size in slices[0].shape + np.ceil(shifts_px.max(axis=0)))
+    check_size(rows, columns, max(len(slices), len(even_heights)))
+
+    first = slices[0].film()
+    voxels = np.empty((len(slices), rows, columns), np.int16 if first.is_hu else np.float32)
+
+    def place(index: int) -> None:
+        plane = _values(slices[index].film() if index else first, first.is_hu)
+        if shifts_px.any():
+            shift = np.array([[1, 0, shifts_px[index, 1]], [0, 1, shifts_px[index, 0]]])
+            plane = cv2.warpAffine(plane, shift, (columns, rows), borderValue=(AIR_HU if first.is_hu else 0,))
+        voxels[index] = plane
+
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        list(threads.map(place, range(len(slices))))
+    steps = np.array([normal * even_heights[1], down_column * spacing[0], along_row * spacing[1]])
+    grid = Grid(positions[0] + corner_px @ steps[1:], steps)
+    standard = grid.to_standard(_resampled(voxels, heights, even_heights))
+    return Volume(standard, grid, first.is_hu and looks_like_hu(standard), curves=first.curves, notes=tuple(notes))
+
+
+def _values(film: Film, is_hu: bool) -> np.ndarray:
+    if not is_hu:
+        return film.values(film.pixels)
+    hu = np.asarray(cv2.addWeighted(film.pixels, film.slope, film.pixels, 0, film.intercept, dtype=cv2.CV_16S))
+    if film.padding:
+        hu[film.is_padding(film.pixels)] = AIR_HU
+    return as_hu(hu)
+
+
+def _main_stack(frames: Sequence[Frame]) -> list[Frame]:
+    """The most frames that share a size and a direction, which leaves out localizers and dose reports."""
+    placed = [
+        frame for frame in frames if len(frame.cosines) == 6 and len(frame.position_mm) == 3 and not frame.is_localizer
+    ]
+    if len(placed) < _FEWEST_SLICES:
+        if all(frame.is_localizer for frame in frames):
+            raise NotAVolume("A localizer (scout) image, not a scan")
+        raise NotAVolume(
+            _too_few(len(frames)) if len(frames) < _FEWEST_SLICES else "The slices do not give their positions"
+        )
+    cosines = np.array([frame.cosines for frame in placed])
+    layouts = [(frame.shape, tuple(direction.round(1))) for frame, direction in zip(placed, cosines, strict=True)]
+    chosen = layouts.index(Counter(layouts).most_common(1)[0][0])
+    parallel = np.abs(cosines - cosines[chosen]).max(axis=1) < 0.01
+    kept = [frame for frame, fits in zip(placed, parallel, strict=True) if fits and frame.shape == placed[chosen].shape]
+    if len(kept) < max(_FEWEST_SLICES, len(placed) / 2):
+        raise NotAVolume("The images of this series differ in size or direction, so they are not one scan")
+    return kept
+
+
+def _one_at_each_place(slices: list[Frame], normal: np.ndarray) -> tuple[list[Frame], np.ndarray]:
+    positions = np.array([frame.position_mm for frame in slices])
+    order = np.argsort(positions @ normal, kind="stable")
+    is_new = np.diff(positions[order] @ normal, prepend=-np.inf) > _SAME_PLACE_MM
+    kept = order[is_new]
+    if len(kept) < _FEWEST_SLICES:
+        raise NotAVolume(_too_few(len(kept)))
+    repeats = np.flatnonzero(~is_new)
+    differing = sum(not _are_copies(slices[order[place - 1]], slices[order[place]]) for place in repeats)
+    if differing > len(kept) / 4:
+        raise NotAVolume("The series holds different images at the same places; export one phase of it")
+    return [slices[index] for index in kept], positions[kept]
+
+
+def _are_copies(first: Frame, second: Frame) -> bool:
+    return np.array_equal(first.film().pixels, second.film().pixels)
+
+
+def _even_heights(heights: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    gaps = np.diff(heights)
+    usual = float(np.median(gaps))
+    if np.abs(gaps - usual).max() <= _UNEVEN_SHARE * usual:
+        return np.linspace(0, heights[-1], len(heights)), []
+    if gaps.max() > max(_WIDEST_FILLED_GAP_MM, 2.1 * usual):
+        raise NotAVolume(f"Slices are missing: there is a gap of {gaps.max():.0f} mm, where {usual:.3g} mm is usual")
+    count = round(heights[-1] / usual) + 1
+    check_size(1, 1, count)
+    return np.linspace(0, heights[-1], count), [
+        f"Slices are missing or uneven; gaps of up to {gaps.max():.3g} mm were interpolated"
+    ]
+
+
+def _resampled(voxels: np.ndarray, heights: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    if len(wanted) == len(heights) and np.abs(wanted - heights).max() < wanted[1] / 4:
+        return voxels
+    even = np.empty((len(wanted), *voxels.shape[1:]), voxels.dtype)
+    for index, place in enumerate(np.interp(wanted, heights, np.arange(len(heights)))):
+        below = min(int(place), len(heights) - 2)
+        even[index] = cv2.addWeighted(voxels[below], 1 - (place - below), voxels[below + 1], place - below, 0)
+    return even
+
+
+def _too_few(count: int) -> str:
+    return "A single slice, not a whole scan" if count == 1 else f"Only {count} slices, not a whole scan"

@@ -1,0 +1,24 @@
+"""A result, with the pictures that explain it."""
+
+from typing import NamedTuple
+
+from tbdesk.domain.errors import PassingFault, UnusableImage
+from tbdesk.domain.results import NotScreened, Result
+from tbdesk.domain.study import Modality
+from tbdesk.imaging.geometry import Overlay
+
+
+class Overlays(NamedTuple):
+    shape: tuple[int, ...]
+    """The film's."""
+    lungs: Overlay
+    heatmap: Overlay
+
+
+class Findings(NamedTuple):
+    result: Result
+    overlays: Overlays | None = None
+
+
+def failure(error: UnusableImage, modality: Modality) -> Findings:
+    return Findings(NotScreened(str(error), modality, may_pass=isinstance(error, PassingFault)))

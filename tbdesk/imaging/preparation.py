@@ -1,0 +1,103 @@
+"""From a film to a network's input. Training and screening both come through here."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from tbdesk.domain.errors import UnusableImage
+from tbdesk.imaging.film import Film
+from tbdesk.imaging.geometry import Box, Overlay, Pose, resized
+
+WORKING_PX = 512
+MIN_FILM_PX = 128
+_FLAT_SHARE = 0.02
+_RANK_BINS = 2048
+
+Tone = Literal["standardise", "equalise"]
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A film without its borders, squashed to a square, from 0 (dark) to 1."""
+
+    picture: np.ndarray
+    field: Box
+    pose: Pose = Pose()
+
+    def corrected(self, pose: Pose) -> "Prepared":
+        return Prepared(pose.correct(self.picture), self.field, pose)
+
+    def overlay(self, shares: np.ndarray, box: Box) -> Overlay:
+        """Puts a map from 0 to 1, which covers `box` of the picture, back on the film as it lies."""
+        back = -self.pose.quarter_turns
+        levels = np.ascontiguousarray(np.rot90(np.rint(shares * 255).astype(np.uint8), back))
+        return Overlay(levels, box.turned(back).within(self.field))
+
+    def from_film_grid(self, mask: np.ndarray) -> np.ndarray:
+        """A map drawn on the film, cut and turned as the picture was."""
+        cut = resized(mask[self.field.slices(mask.shape)].astype(np.float32), WORKING_PX)
+        return np.ascontiguousarray(np.rot90(cut, self.pose.quarter_turns))
+
+
+def prepare(film: Film) -> Prepared:
+    rows, columns = film.pixels.shape
+    if min(rows, columns) < MIN_FILM_PX:
+        raise UnusableImage(f"The picture is too small to screen ({columns} x {rows} px)")
+    field = _exposed_field(film.pixels)
+    pixels = film.pixels[field.slices(film.pixels.shape)]
+    if min(pixels.shape) < MIN_FILM_PX // 2:
+        raise UnusableImage("The picture is blank, or nearly so")
+    sign = np.sign(film.slope) * (-1 if film.low_is_white else 1)
+    if film.padding is not None and not (padding := film.is_padding(pixels)).all():
+        exposed = pixels[~padding]
+        pixels = np.where(padding, exposed.min() if sign > 0 else exposed.max(), pixels)
+    picture = _shrunk(pixels) * np.float32(sign)
+    low, high = np.percentile(picture[::4, ::4], (0.5, 99.5))
+    if not high > low:
+        raise UnusableImage("The picture is blank, or nearly so")
+    return Prepared(np.clip((picture - np.float32(low)) / np.float32(high - low), 0, 1), field)
+
+
+def network_input(picture: np.ndarray, box: Box, size_px: int, tone: Tone = "standardise") -> np.ndarray:
+    cut = resized(picture[box.slices(picture.shape)], size_px)
+    if tone == "equalise":
+        cut = _ranks(cut)
+    mean, deviation = cv2.meanStdDev(cut)
+    return np.asarray((cut - mean.item()) / (deviation.item() + 1e-6), np.float32)[..., None]
+
+
+def _ranks(picture: np.ndarray) -> np.ndarray:
+    """Each pixel's rank, which no machine's tone curve can change."""
+    bins = (np.clip(picture, 0, 1) * (_RANK_BINS - 1)).astype(np.intp)
+    counts = np.bincount(bins.ravel(), minlength=_RANK_BINS)
+    return np.asarray(((np.cumsum(counts) - counts / 2) / bins.size).astype(np.float32)[bins])
+
+
+def _shrunk(pixels: np.ndarray) -> np.ndarray:
+    # OpenCV halves a picture several times faster than it shrinks one by any other factor.
+    while min(pixels.shape) >= 2 * WORKING_PX:
+        rows, columns = pixels.shape[0] // 2, pixels.shape[1] // 2
+        pixels = cv2.resize(pixels[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)
+    return resized(pixels.astype(np.float32), WORKING_PX)
+
+
+def _exposed_field(pixels: np.ndarray) -> Box:
+    """What is left when flat rows and columns are peeled from the edges, frame by frame."""
+    step = max(1, min(pixels.shape) // WORKING_PX)
+    sample = pixels[::step, ::step].astype(np.float32)
+    low, high = np.percentile(sample[::4, ::4], (0.5, 99.5))
+    tolerance = _FLAT_SHARE * (high - low)
+    top, left, (bottom, right) = 0, 0, sample.shape
+    for _ in range(4):
+        inside = sample[top:bottom, left:right]
+        rows = np.flatnonzero(np.ptp(inside, axis=1) > tolerance)
+        columns = np.flatnonzero(np.ptp(inside, axis=0) > tolerance)
+        if not (rows.size and columns.size):
+            break
+        top, bottom, left, right = top + rows[0], top + rows[-1] + 1, left + columns[0], left + columns[-1] + 1
+        if (bottom - top, right - left) == inside.shape:
+            break
+    height, width = sample.shape
+    return Box(float(left / width), float(top / height), float(right / width), float(bottom / height))

@@ -1,0 +1,126 @@
+"""Calls functions in a child process, so that a crash or a hang there costs one call and nothing else."""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+import traceback
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tbdesk.domain.errors import PassingFault, UserError
+
+T = TypeVar("T")
+_CHUNK_BYTES = 2**20
+_STARTING = threading.Lock()
+
+
+class Worker:
+    """One caller at a time. The child starts when it is first needed, and again after it dies."""
+
+    def __init__(self) -> None:
+        self._child: tuple[BaseProcess, Connection] | None = None
+        self.is_closed = False
+
+    def call(self, timeout_s: float, function: Callable[..., T], *arguments: Any) -> T:
+        _, pipe = self._started()
+        try:
+            _send(pipe, (function, arguments))
+            if not pipe.poll(timeout_s):
+                self.stop()
+                raise PassingFault(f"Reading the file hung, and was stopped after {timeout_s:.0f} seconds")
+            answer: T | UserError = _receive(pipe)
+        except (EOFError, OSError) as error:
+            self.stop()
+            raise PassingFault("The decoder crashed on this file, or ran out of memory") from error
+        except MemoryError as error:
+            self.stop()
+            raise PassingFault("There is not enough memory for this study") from error
+        if isinstance(answer, UserError):
+            raise answer
+        return answer
+
+    def interrupt(self) -> None:
+        """From any thread: makes the call in progress fail."""
+        if child := self._child:
+            child[0].kill()
+
+    def stop(self) -> None:
+        """Gives back the child's memory."""
+        if child := self._child:
+            self._child = None
+            child[0].kill()
+            child[0].join()
+            child[1].close()
+
+    def close(self) -> None:
+        """From any thread: no child runs after this."""
+        with _STARTING:
+            self.is_closed = True
+            self.interrupt()
+
+    def _started(self) -> tuple[BaseProcess, Connection]:
+        if self._child and not self._child[0].is_alive():
+            self.stop()
+        with _STARTING:
+            if self.is_closed:
+                raise PassingFault("tbdesk is closing")
+            if self._child is None:
+                context = multiprocessing.get_context("spawn")  # Forking a process that has threads is unsafe.
+                ours, theirs = context.Pipe()
+                process = context.Process(target=_serve, args=(theirs,), daemon=True)
+                process.start()
+                theirs.close()
+                self._child = process, ours
+            return self._child
+
+
+def _serve(pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # Decoders print chatter, with file names in it.
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    while True:
+        _send(pipe, _answer(*_receive(pipe)))
+
+
+def _answer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    try:
+        return function(*arguments)
+    except UserError as error:
+        return error
+    except MemoryError:
+        return PassingFault("There is not enough memory for this study")
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        return PassingFault(f"tbdesk failed on this study ({type(error).__name__} in {place.name})")
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(0)
+
+
+def _send(pipe: Connection, message: Any) -> None:
+    """Arrays go beside the pickle, in pieces, so that neither side holds a second copy of a CT."""
+    buffers: list[pickle.PickleBuffer] = []
+    data = pickle.dumps(message, protocol=5, buffer_callback=buffers.append)
+    views = [buffer.raw() for buffer in buffers]
+    pipe.send((data, [view.nbytes for view in views]))
+    for view in views:
+        for start in range(0, view.nbytes, _CHUNK_BYTES):
+            pipe.send_bytes(view[start : start + _CHUNK_BYTES])
+
+
+def _receive(pipe: Connection) -> Any:
+    data, sizes = pipe.recv()
+    buffers = [np.empty(size, np.uint8).data for size in sizes]
+    for buffer in buffers:
+        for start in range(0, buffer.nbytes, _CHUNK_BYTES):
+            pipe.recv_bytes_into(buffer, start)
+    return pickle.loads(data, buffers=buffers)

@@ -1,0 +1,32 @@
+"""Runs a bundle's network with LiteRT, so that screening never loads TensorFlow."""
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+
+from tbdesk.domain.errors import UnusableImage
+from tbdesk.imaging.geometry import Box
+from tbdesk.imaging.preparation import network_input
+from tbdesk.models.bundle import GRAPH, Bundle
+
+
+class Graph:
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle = bundle
+        # One thread: a film to each core is faster than two cores to a film.
+        self._interpreter = Interpreter(model_content=bundle.read(GRAPH), num_threads=1)
+        self._interpreter.allocate_tensors()
+        self._input = self._interpreter.get_input_details()[0]["index"]
+        self._output = self._interpreter.get_output_details()[0]["index"]
+
+    def run(self, picture: np.ndarray, box: Box) -> np.ndarray:
+        recipe = self._bundle.recipe
+        self._interpreter.set_tensor(self._input, network_input(picture, box, recipe["input_px"], recipe["tone"])[None])
+        self._interpreter.invoke()
+        output: np.ndarray = self._interpreter.get_tensor(self._output)[0]
+        if not np.isfinite(output).all():
+            raise UnusableImage(f"The model {self._bundle.name} gave no number for this film")
+        return output
+
+
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))

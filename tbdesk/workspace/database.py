@@ -1,0 +1,156 @@
+"""The workspace's SQLite file: creating it, opening it from any thread, and saying what went wrong."""
+
+import contextlib
+import os
+import sqlite3
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from tbdesk.domain.errors import WorkspaceError
+from tbdesk.workspace.schema import APPLICATION_ID, MIGRATIONS
+
+FILE_NAME = "workspace.sqlite"
+BACKUPS = "backups"
+_BUSY_S = 20
+
+
+class DamagedWorkspace(WorkspaceError):
+    pass
+
+
+def workspace_folder() -> Path:
+    return Path(os.environ.get("TBDESK_HOME") or platformdirs.user_data_dir("tbdesk", appauthor=False)).absolute()
+
+
+class Database:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / FILE_NAME
+        self._connections: dict[int, sqlite3.Connection] = {}
+        try:
+            with explained(self.path):
+                if not self.path.exists():
+                    self._create()
+                migrate(self.connection, self.path)
+        except WorkspaceError:
+            self.close()
+            raise
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        """This thread's own, so that a slow write in the background never holds up the window."""
+        thread = threading.get_ident()
+        if thread not in self._connections:
+            self._connections[thread] = connect(self.path)
+        return self._connections[thread]
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        with explained(self.path):
+            return self.connection.execute(sql, parameters).fetchall()
+
+    @contextlib.contextmanager
+    def transaction(self, durable: bool = True) -> Iterator[sqlite3.Connection]:
+        """All or nothing. What is not `durable` survives a kill but perhaps not a power cut: use it for what can be redone."""
+        with explained(self.path):
+            connection = self.connection
+            if connection.in_transaction:
+                yield connection
+                return
+            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            with immediate(connection):
+                yield connection
+
+    def setting(self, name: str) -> str:
+        return next((value for (value,) in self.query("SELECT value FROM settings WHERE name = ?", [name])), "")
+
+    def set_setting(self, name: str, value: str) -> None:
+        with self.transaction() as connection:
+            connection.execute("REPLACE INTO settings VALUES (?, ?)", (name, value))
+
+    def close(self) -> None:
+        while self._connections:
+            self._connections.popitem()[1].close()
+
+    def _create(self) -> None:
+        if any((self.folder / BACKUPS).glob("*.sqlite")):
+            raise DamagedWorkspace(
+                f"The workspace {self.path} is missing, though it has backups. Restore one with: tbdesk restore"
+            )
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not any(self.folder.iterdir()):
+            self.folder.chmod(0o700)
+        # Built aside and then put in place, so that a file without its schema is always a damaged one.
+        handle, name = tempfile.mkstemp(dir=self.folder, prefix="new-")
+        os.close(handle)
+        try:
+            with contextlib.closing(connect(Path(name))) as connection:
+                connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+                migrate(connection, self.path)
+                connection.execute("PRAGMA journal_mode = WAL")
+            # Neither replaces a workspace that another process has just made.
+            with contextlib.suppress(FileExistsError):
+                (os.rename if os.name == "nt" else os.link)(name, self.path)
+        finally:
+            Path(name).unlink(missing_ok=True)
+
+
+def connect(path: Path, read_only: bool = False) -> sqlite3.Connection:
+    address = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rw'}"
+    connection = sqlite3.connect(address, _BUSY_S, uri=True, isolation_level=None, check_same_thread=False)
+    connection.execute("PRAGMA secure_delete = ON")
+    return connection
+
+
+@contextlib.contextmanager
+def immediate(connection: sqlite3.Connection) -> Iterator[None]:
+    connection.execute("BEGIN IMMEDIATE")
+    with connection:
+        yield
+
+
+def checked_version(connection: sqlite3.Connection, path: Path) -> int:
+    if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise _damaged(path)
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(MIGRATIONS):
+        raise WorkspaceError(f"{path} was written by a newer tbdesk; install that version")
+    return version
+
+
+def migrate(connection: sqlite3.Connection, path: Path) -> None:
+    if checked_version(connection, path) < len(MIGRATIONS):
+        with immediate(connection):
+            for statements in MIGRATIONS[checked_version(connection, path) :]:
+                for statement in statements:
+                    connection.execute(statement)
+            connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+@contextlib.contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise _damaged(path) from error
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            raise WorkspaceError(
+                f"Not saved: the disk that holds {path} is full or failing. What was saved before is safe"
+            ) from error
+        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+            raise WorkspaceError("Not saved: another tbdesk is keeping the workspace busy. Try again") from error
+        raise WorkspaceError(f"Cannot use {path} ({error})") from error
+    except OSError as error:
+        raise WorkspaceError(f"Cannot use {path} ({error.strerror})") from error
+
+
+def _damaged(path: Path) -> DamagedWorkspace:
+    return DamagedWorkspace(
+        f"{path} is damaged, or is not a tbdesk workspace. It was left as it is. Restore a backup with: tbdesk restore"
+    )

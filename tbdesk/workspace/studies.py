@@ -1,0 +1,138 @@
+"""Where studies were seen, and what the models made of them."""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from tbdesk.domain.results import LungMeasures, Measured, MemberScore, NotScreened, Result, Screened
+from tbdesk.domain.study import Header, Source
+from tbdesk.domain.thresholds import Thresholds
+from tbdesk.domain.triage import Outcome, image_outcome
+from tbdesk.imaging.findings import Findings, Overlays
+from tbdesk.imaging.geometry import Box, Overlay
+from tbdesk.imaging.masks import pack_mask, unpack_mask
+from tbdesk.workspace.database import Database
+
+_OUTCOMES = tuple(Outcome)
+_SUMMARY = "models, masks, outcome, score, may_pass"
+
+
+class Summary(NamedTuple):
+    """Enough of a result to list it."""
+
+    models: str
+    masks: str
+    """Names the corrected masks that were used."""
+    outcome: Outcome
+    """Of the image alone."""
+    score: float | None
+    may_pass: bool
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+class StudyStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def remember(self, sightings: Iterable[tuple[str, Source]]) -> None:
+        rows = [
+            (
+                study_id,
+                os.fsencode(source.path),
+                source.series,
+                source.kind,
+                "" if source.files == (source.path,) else json.dumps(source.files),
+                source.fingerprint,
+                source.problem,
+                *source.header,
+            )
+            for study_id, source in sightings
+        ]
+        with self._database.transaction(durable=False) as connection:
+            connection.executemany(f"REPLACE INTO sources VALUES (NULL{', ?' * 15})", rows)
+
+    def forget(self, study_id: str, source: Source) -> None:
+        """Drops one place where a study was seen."""
+        with self._database.transaction(durable=False) as connection:
+            place = (study_id, os.fsencode(source.path), source.series)
+            connection.execute("DELETE FROM sources WHERE study_id = ? AND path = ? AND series = ?", place)
+
+    def sightings(self, after: int) -> tuple[list[tuple[str, Source]], int]:
+        """Oldest first, with the mark to ask from next time."""
+        rows = self._database.query("SELECT * FROM sources WHERE id > ? ORDER BY id", [after])
+        found = []
+        for row in rows:
+            path = os.fsdecode(row[2])
+            files = tuple(json.loads(row[5])) if row[5] else (path,)
+            found.append((row[1], Source(path, row[3], row[4], files, row[6], Header._make(row[8:]), row[7])))
+        return found, rows[-1][0] if rows else after
+
+    def summaries(self, after: int) -> tuple[list[tuple[str, Summary]], int]:
+        rows = self._database.query(f"SELECT id, study_id, {_SUMMARY} FROM results WHERE id > ? ORDER BY id", [after])
+        return [(row[1], Summary(row[2], row[3], _OUTCOMES[row[4]], row[5], row[6])) for row in rows], rows[-1][
+            0
+        ] if rows else after
+
+    def summary(self, study_id: str, models: str) -> Summary | None:
+        rows = self._database.query(
+            f"SELECT {_SUMMARY} FROM results WHERE study_id = ? AND models = ?", (study_id, models)
+        )
+        return next((Summary(row[0], row[1], _OUTCOMES[row[2]], *row[3:]) for row in rows), None)
+
+    def store(self, study_id: str, models: str, masks: str, findings: Findings) -> Summary:
+        result, overlays = findings
+        score = result.score if isinstance(result, Screened) else None
+        summary = Summary(
+            models, masks, image_outcome(result), score, isinstance(result, NotScreened) and result.may_pass
+        )
+        text = json.dumps({"type": type(result).__name__, **asdict(result)})
+        with self._database.transaction(durable=False) as connection:
+            connection.execute(
+                "REPLACE INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (study_id, *summary, text, now())
+            )
+            connection.execute("DELETE FROM overlays WHERE study_id = ? AND models = ?", (study_id, models))
+            if overlays:
+                geometry = json.dumps([overlays.shape, overlays.lungs.box, overlays.heatmap.box])
+                pictures = pack_mask(overlays.lungs.levels), pack_mask(overlays.heatmap.levels)
+                connection.execute(
+                    "INSERT INTO overlays VALUES (?, ?, ?, ?, ?)", (study_id, models, geometry, *pictures)
+                )
+        return summary
+
+    def result(self, study_id: str, models: str) -> Result | None:
+        rows = self._database.query("SELECT result FROM results WHERE study_id = ? AND models = ?", (study_id, models))
+        return _result(json.loads(rows[0][0])) if rows else None
+
+    def overlays(self, study_id: str, models: str) -> Overlays | None:
+        sql = "SELECT geometry, lungs, heatmap FROM overlays WHERE study_id = ? AND models = ?"
+        for geometry, lungs, heatmap in self._database.query(sql, (study_id, models)):
+            shape, lungs_box, heatmap_box = json.loads(geometry)
+            return Overlays(
+                tuple(shape),
+                Overlay(unpack_mask(lungs), Box(*lungs_box)),
+                Overlay(unpack_mask(heatmap), Box(*heatmap_box)),
+            )
+        return None
+
+
+def _result(stored: dict[str, Any]) -> Result:
+    match stored.pop("type"):
+        case "NotScreened":
+            return NotScreened(**stored)
+        case "Measured":
+            return Measured(LungMeasures(*stored["right"]), LungMeasures(*stored["left"]), tuple(stored["notes"]))
+    return Screened(
+        stored["score"],
+        stored["model"],
+        stored["model_hash"],
+        Thresholds(**stored["thresholds"]),
+        tuple(MemberScore(*member) for member in stored["members"]),
+        tuple(stored["notes"]),
+        tuple(stored["doubts"]),
+    )
