@@ -127,7 +127,7 @@ def _restore(arguments: Namespace) -> None:
 
 @contextlib.contextmanager
 def _desk(model: str | None = None) -> Iterator[Desk]:
-    with contextlib.closing(Desk(workspace_folder(), model or DEFAULT_TB_MODEL)) as desk:
+    with contextlib.closing(Desk(workspace_folder(), ModelSet.named(model or DEFAULT_TB_MODEL))) as desk:
         yield desk
         try:
             backups.back_up_if_due(desk.database)

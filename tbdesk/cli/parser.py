@@ -12,7 +12,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         "tbdesk",
         usage="tbdesk [PATH...]\n       tbdesk COMMAND ...",
-        description="Screens chest films for tuberculosis. With no command, opens the window on the given files or folders.",
+        description="Screens chest films for tuberculosis. With no command, opens the window on the given paths.",
         epilog="tbdesk supports a clinician and is not a certified medical device. TBDESK_HOME moves the workspace.",
     )
     parser.add_argument("--version", action="version", version=f"tbdesk {__version__}")

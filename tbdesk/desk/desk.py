@@ -17,7 +17,7 @@ from tbdesk.domain.errors import UserError
 from tbdesk.domain.study import Source
 from tbdesk.domain.triage import Outcome
 from tbdesk.imaging.discovery import Finder
-from tbdesk.models.catalogue import DEFAULT_TB_MODEL, ModelSet
+from tbdesk.models.catalogue import ModelSet
 from tbdesk.workspace import backups
 from tbdesk.workspace.database import Database
 
@@ -30,13 +30,13 @@ _LONGEST_COPY_S = 120.0
 class Desk:
     """Its state changes only on the event loop's thread."""
 
-    def __init__(self, workspace: Path, model: str = DEFAULT_TB_MODEL) -> None:
-        self.models = ModelSet.named(model)
+    def __init__(self, workspace: Path, models: ModelSet) -> None:
+        self.models = models
         self.database = Database(workspace)
         self.records = Records(self.database, self.models.key)
         self.editor = Editor(self.records, self.catch_up)
         self._threads = ThreadPoolExecutor(worker_count() + 3)
-        self.screening = Screening(self.records, model, self._threads, self.catch_up)
+        self.screening = Screening(self.records, models, self._threads, self.catch_up, lambda: self.on_change(()))
         self.on_change: Callable[[Collection[Study]], None] = lambda studies: None
         """Called with the studies that changed; with none when only the rows or the progress did."""
         self.paths: list[Path] = []
@@ -74,7 +74,8 @@ class Desk:
         """Lists the open folders, and queues what needs screening. True if any file was new or had changed."""
         stopped, before = self._stop_listing, self.rows
         finder = await self.run(Finder, [row.source for row in before], [self.database.folder, *self.leave_out])
-        listing, found, is_changed = finder.find(self.paths, stopped.is_set), set(), False
+        listing, is_changed = finder.find(self.paths, stopped.is_set), False
+        found: set[tuple[str, str]] = set()
         while batch := await self.run(_next_batch, listing):
             if stopped.is_set():
                 return False
@@ -87,7 +88,7 @@ class Desk:
                 self.on_change(())
         if not stopped.is_set():
             gone = [row for row in self.rows if row.source.key not in found]
-            if any([self._let_go(row) for row in gone]) or self.skipped != finder.skipped:
+            if sum(map(self._let_go, gone)) or self.skipped != finder.skipped:
                 self.skipped = finder.skipped
                 self.on_change(())
         return is_changed

@@ -72,6 +72,7 @@ def plan_labels(records: Records, path: Path, task: str, second_annotator: bool 
     with contextlib.closing(_Planner(records, statements)) as planner:
         for statement in statements.rows:
             planner.take(statement, by_patient_id=None)
+        planner.settle_disputes()
         if second_annotator:
             planner.keep_first_opinions(task)
         return planner.finish()
@@ -84,6 +85,7 @@ def plan_patients(records: Records, statements: Statements, studies: Collection[
         # Paths come first, since those rows may give a film the ID that another row goes by.
         for statement in sorted(statements.rows, key=lambda row: row.path is None):
             planner.take(statement, by_patient_id=among)
+        planner.settle_disputes()
         return planner.finish()
 
 
@@ -92,7 +94,8 @@ class _Planner:
         self._records = records
         self._plan = Plan(problems=list(statements.problems), notes=list(statements.notes))
         self._wanted: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        self._places: dict[tuple[str, str], str] = {}
+        self._first_said: dict[tuple[str, str], tuple[str, str]] = {}
+        self._disputed: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._named: defaultdict[str, dict[str, Source]] = defaultdict(dict)
         self._worker = Worker()
 
@@ -111,6 +114,14 @@ class _Planner:
                     self._add(statement, study_id, source, fields)
         except UnusableImage as error:
             self._plan.problems.append(f"{statement.place}: {error}")
+
+    def settle_disputes(self) -> None:
+        """Where rows disagree, neither is used, unless one would keep a patient from being sent home."""
+        for (study_id, name), values in self._disputed.items():
+            if name in RISK_FACTORS or name == AGE:
+                self._wanted[study_id][name] = min(values, key=float) if name == AGE else "yes"
+            else:
+                del self._wanted[study_id][name]
 
     def keep_first_opinions(self, task: str) -> None:
         """A second annotator's sheet fills gaps and replaces nothing."""
@@ -195,7 +206,7 @@ class _Planner:
             raise UnusableImage(f"no study here has the patient ID {patient_id}")
         if not are_one_person([*(study.header for study in group), Header(sex=statement.fields.get(SEX, ""))]):
             raise UnusableImage(
-                f"the patient ID {patient_id} goes with different names, sexes or birth dates, so the row was not joined"
+                f"the patient ID {patient_id} has more than one name, sex or birth date, so it joins nothing"
             )
         return found
 
@@ -222,14 +233,13 @@ class _Planner:
         if statement.lab:
             fields[LABS] = pack(with_lab(unpack_labs(wanted.get(LABS, held.get(LABS, ""))), statement.lab))
         for name, value in fields.items():
-            if name not in (LABS, LESIONS) and wanted.get(name, value) != value:
-                earlier = self._places[study_id, name]
+            first, place = self._first_said.setdefault((study_id, name), (value, statement.place))
+            if value != first and name not in (LABS, LESIONS):
                 self._plan.problems.append(
-                    f"{statement.place}: the same study as {earlier}, with another {field_title(name)}"
+                    f"{statement.place}: the same study as {place}, with another {field_title(name)}"
                 )
-                if not ((name in RISK_FACTORS and value == "yes") or (name == AGE and float(value) < float(wanted[name]))):
-                    continue  # Of two answers, the one that keeps the patient stands.
-            wanted[name], self._places[study_id, name] = value, statement.place
+                self._disputed[study_id, name].update((first, value))
+            wanted[name] = value
 
     def _with_lesions(self, held: list[Lesion], new: list[Lesion], source: Source) -> list[Lesion]:
         slices, rows, columns = calls.shape_of(self._worker, source)

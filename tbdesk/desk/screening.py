@@ -14,9 +14,11 @@ from tbdesk.domain.study import Source
 from tbdesk.imaging.discovery import STILL_WRITTEN, fingerprint, identified
 from tbdesk.imaging.findings import failure
 from tbdesk.jobs.worker import Worker
+from tbdesk.models.catalogue import ModelSet
 from tbdesk.screening import calls
 
 _MOST_WORKERS = 4
+_LINGER_S = 20  # How long idle children keep their memory, in case more work comes.
 
 
 def worker_count() -> int:
@@ -25,11 +27,19 @@ def worker_count() -> int:
 
 
 class Screening:
-    def __init__(self, records: Records, model: str, threads: Executor, after_storing: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        records: Records,
+        models: ModelSet,
+        threads: Executor,
+        after_storing: Callable[[], None],
+        after_resting: Callable[[], None],
+    ) -> None:
         self._records = records
-        self._model = model
+        self._models = models
         self._threads = threads
         self._after_storing = after_storing
+        self._after_resting = after_resting
         self._waiting: OrderedDict[Row, None] = OrderedDict()
         self._running: set[Row] = set()
         self._tried: set[str] = set()
@@ -99,10 +109,14 @@ class Screening:
                 self.is_paused, self.fault = True, error
             finally:
                 self._running.discard(row)
-        worker.stop()
         self._idle.append(worker)
-        with contextlib.suppress(Exception) if self.fault else contextlib.nullcontext():
-            self._after_storing()
+        asyncio.get_running_loop().call_later(_LINGER_S, self._rest)
+        self._after_resting()
+
+    def _rest(self) -> None:
+        if len(self._idle) == len(self._workers):
+            for worker in self._workers:
+                worker.stop()
 
     async def _screen(self, worker: Worker, row: Row) -> None:
         loop = asyncio.get_running_loop()
@@ -130,7 +144,7 @@ class Screening:
         try:
             if source.kind == "unreadable":
                 raise PassingFault(source.problem)
-            findings = calls.screen(worker, source, self._model, drawn, mask_path)
+            findings = calls.screen(worker, source, self._models, drawn, mask_path)
             if fingerprint(source.files) != source.fingerprint:
                 raise PassingFault(STILL_WRITTEN)
         except UnusableImage as error:

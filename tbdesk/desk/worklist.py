@@ -41,7 +41,8 @@ class Query:
 
 
 def display_name(row: Row) -> str:
-    return row.source.header.name or os.path.basename(row.source.path)
+    # A file name that is not valid text would break the label that shows it.
+    return row.source.header.name or os.path.basename(row.source.path).encode(errors="replace").decode()
 
 
 def urgency(row: Row) -> float:
@@ -67,7 +68,7 @@ def in_scope(desk: Desk, scope: Scope) -> list[Row]:
 
 
 def count_outcomes(rows: Iterable[Row]) -> Counter[Outcome | None]:
-    return Counter([row.study and row.study.outcome for row in rows])
+    return Counter([row.study.outcome if row.study else None for row in rows])
 
 
 def arrange(desk: Desk, rows: list[Row], query: Query, keep: Row | None = None) -> list[Row]:

@@ -81,6 +81,11 @@ class Lesion(NamedTuple):
         left, top, right, bottom = self.bounds
         return self.points if len(self.points) > 2 else ((left, top), (right, top), (right, bottom), (left, bottom))
 
+    def tidied(self) -> "Lesion":
+        """A box is kept by its top left and bottom right, however it was drawn."""
+        left, top, right, bottom = self.bounds
+        return self if len(self.points) > 2 else self._replace(points=((left, top), (right, bottom)))
+
     @property
     def area(self) -> float:
         edges = zip(self.outline, (*self.outline[1:], self.outline[0]), strict=True)

@@ -32,7 +32,7 @@ def are_one_person(headers: Iterable[Header]) -> bool:
 
 
 def facts_of(visit: Visit, others: Sequence[Visit]) -> Facts:
-    """A "yes" carries over from the patient's other studies, unless this one says "no". Symptoms do so only for a time."""
+    """A "yes" carries over from the patient's other studies, unless this one says "no". Symptoms lapse."""
     when = visit.header.date
     answers = {}
     for field in RISK_FACTORS:

@@ -15,6 +15,23 @@ class Thresholds:
     upper: float
     """Scores at or above this are "TB likely"."""
 
+    def band(self, score: float) -> int:
+        """0 under the rule-out threshold, 1 between the two, and 2 from the upper one."""
+        return 2 if score >= self.upper else int(self.rule_out is None or score >= self.rule_out)
+
+
+@dataclass(frozen=True, slots=True)
+class Bands:
+    """How many held-out films fell in each band."""
+
+    tb: Sequence[int]
+    normal: Sequence[int]
+
+    def chance_of_tb(self, band: int, prevalence: float) -> float:
+        # Half a film is added to each band, so that an empty one does not claim certainty.
+        if_tb, if_normal = ((counts[band] + 0.5) / (sum(counts) + 1.5) for counts in (self.tb, self.normal))
+        return prevalence * if_tb / (prevalence * if_tb + (1 - prevalence) * if_normal)
+
 
 def fit_thresholds(tb_by_source: Iterable[Sequence[float]], normal: Sequence[float]) -> Thresholds:
     """The highest rule-out that keeps 95% of each source's TB films, and the upper cut at 98% specificity."""

@@ -166,7 +166,7 @@ def identify(source: Source) -> str:
 
 
 def identified(source: Source) -> tuple[str, Source]:
-    """The ID with its source, which is an unreadable one if the files cannot be read or are not those that were listed."""
+    """The ID with its source, which is unreadable if the files cannot be read or have changed since listing."""
     try:
         study_id = identify(source)
         if source.kind == "unreadable" or fingerprint(source.files) == source.fingerprint:

@@ -90,9 +90,8 @@ class Overlay:
         region[:] = cv2.resize(self.levels, region.shape[::-1], interpolation=cv2.INTER_LINEAR)
         return canvas
 
-    def mask_on_grid(self, shape: tuple[int, ...]) -> np.ndarray:
-        """0 or 255."""
-        return cv2.threshold(self.on_grid(shape), 127, 255, cv2.THRESH_BINARY)[1]
+    def mask_on_grid(self, shape: tuple[int, ...], inside: int = 255) -> np.ndarray:
+        return cv2.threshold(self.on_grid(shape), 127, inside, cv2.THRESH_BINARY)[1]
 
 
 def resized(picture: np.ndarray, size_px: int) -> np.ndarray:
@@ -103,3 +102,9 @@ def resized(picture: np.ndarray, size_px: int) -> np.ndarray:
     if picture.shape != (size_px, size_px):
         picture = cv2.resize(picture, (size_px, size_px), interpolation=cv2.INTER_LINEAR)
     return picture
+
+
+def halved(pixels: np.ndarray) -> np.ndarray:
+    """Several times faster in OpenCV than shrinking by any other factor."""
+    rows, columns = pixels.shape[0] // 2, pixels.shape[1] // 2
+    return cv2.resize(pixels[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)

@@ -22,7 +22,7 @@ DrawnMasks = Mapping[str, bytes]
 def pack_mask(mask: np.ndarray) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, np.ascontiguousarray(mask, np.uint8))
-    return bytes(imagecodecs.zstd_encode(buffer.getbuffer(), level=1))
+    return bytes(imagecodecs.zstd_encode(buffer.getvalue(), level=1))
 
 
 def unpack_mask(data: bytes) -> np.ndarray:

@@ -8,11 +8,14 @@ import numpy as np
 
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.imaging.film import Film
-from tbdesk.imaging.geometry import Box, Overlay, Pose, resized
+from tbdesk.imaging.geometry import POSES, Box, Overlay, Pose, halved, resized
 
 WORKING_PX = 512
 MIN_FILM_PX = 128
 _FLAT_SHARE = 0.02
+_ISLAND_PX = 256
+_ISLAND_CONTRAST = 0.06
+_ISLAND_AREA = 0.6
 _RANK_BINS = 2048
 
 Tone = Literal["standardise", "equalise"]
@@ -24,7 +27,7 @@ class Prepared:
 
     picture: np.ndarray
     field: Box
-    pose: Pose = Pose()
+    pose: Pose = POSES[0]
 
     def corrected(self, pose: Pose) -> "Prepared":
         return Prepared(pose.correct(self.picture), self.field, pose)
@@ -76,17 +79,35 @@ def _ranks(picture: np.ndarray) -> np.ndarray:
 
 
 def _shrunk(pixels: np.ndarray) -> np.ndarray:
-    # OpenCV halves a picture several times faster than it shrinks one by any other factor.
     while min(pixels.shape) >= 2 * WORKING_PX:
-        rows, columns = pixels.shape[0] // 2, pixels.shape[1] // 2
-        pixels = cv2.resize(pixels[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)
+        pixels = halved(pixels)
     return resized(pixels.astype(np.float32), WORKING_PX)
 
 
 def _exposed_field(pixels: np.ndarray) -> Box:
-    """What is left when flat rows and columns are peeled from the edges, frame by frame."""
     step = max(1, min(pixels.shape) // WORKING_PX)
     sample = pixels[::step, ::step].astype(np.float32)
+    field = _without_flat_edges(sample)
+    return _island(sample[field.slices(sample.shape)]).within(field)
+
+
+def _island(sample: np.ndarray) -> Box:
+    """A chest that fills little of a field which markers or noise keep from being flat. Otherwise the whole."""
+    if min(sample.shape) < _ISLAND_PX:
+        return Box()
+    small = resized(sample, _ISLAND_PX)
+    background = np.median(np.concatenate([small[0], small[-1], small[:, 0], small[:, -1]]))
+    differs = np.abs(small - background) > _ISLAND_CONTRAST * np.ptp(np.percentile(small, (0.5, 99.5)))
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(differs.view(np.uint8))
+    if count == 1:
+        return Box()
+    areas = stats[:, cv2.CC_STAT_AREA] * (np.arange(count) > 0)
+    island = Box.around((areas >= areas.max() / 10)[labels])
+    return island if island.width * island.height < _ISLAND_AREA else Box()
+
+
+def _without_flat_edges(sample: np.ndarray) -> Box:
+    """What is left when flat rows and columns are peeled from the edges, frame by frame."""
     low, high = np.percentile(sample[::4, ::4], (0.5, 99.5))
     tolerance = _FLAT_SHARE * (high - low)
     top, left, (bottom, right) = 0, 0, sample.shape

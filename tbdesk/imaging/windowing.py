@@ -5,6 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+Function = Literal["LINEAR", "LINEAR_EXACT", "SIGMOID"]
+
 
 @dataclass(frozen=True)
 class Window:
@@ -13,7 +15,7 @@ class Window:
     level: float
     width: float
     name: str = "Custom"
-    function: Literal["LINEAR", "LINEAR_EXACT", "SIGMOID"] = "LINEAR_EXACT"
+    function: Function = "LINEAR_EXACT"
 
     def brightness(self, values: np.ndarray) -> np.ndarray:
         """From 0 to 1."""

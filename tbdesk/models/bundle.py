@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tbdesk.domain.errors import DamagedModel
-from tbdesk.domain.thresholds import Thresholds
+from tbdesk.domain.thresholds import Bands, Thresholds
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -27,6 +27,7 @@ class Bundle:
     members: dict[str, str] = field(default_factory=dict)
     """For an ensemble, the hash of each bundle that it averages. They lie in folders beside this one."""
     thresholds: Thresholds | None = None
+    bands: Bands | None = None
     settings: dict[str, float] = field(default_factory=dict)
 
     @classmethod
@@ -35,8 +36,9 @@ class Bundle:
             manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
             if manifest.pop("format") != FORMAT:
                 raise DamagedModel(f"The model {folder.name} needs a newer tbdesk")
-            thresholds = manifest.pop("thresholds")
-            return cls(folder, thresholds=Thresholds(**thresholds) if thresholds else None, **manifest)
+            for name, kind in (("thresholds", Thresholds), ("bands", Bands)):
+                manifest[name] = kind(**manifest[name]) if manifest.get(name) else None
+            return cls(folder, **manifest)
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise DamagedModel(f"The model {folder.name} is missing or damaged; install tbdesk again") from error
 

@@ -31,11 +31,14 @@ class ModelSet:
     def trained_on(self) -> frozenset[str]:
         return self.tb.trained_on()
 
-    @property
+    @functools.cached_property
     def key(self) -> str:
         """Results stored under another key are out of date."""
         thresholds = [bundle.thresholds for bundle in (self.tb, *self.tb.member_bundles())]
         return sha256(repr((_PIPELINE, self.inspector.hash, self.lungs.hash, self.tb.hash, thresholds)).encode())[:16]
+
+    def __hash__(self) -> int:
+        return hash(self.key)
 
 
 def tb_model_names() -> list[str]:

@@ -20,10 +20,12 @@ class Graph:
 
     def run(self, picture: np.ndarray, box: Box) -> np.ndarray:
         recipe = self._bundle.recipe
-        self._interpreter.set_tensor(self._input, network_input(picture, box, recipe["input_px"], recipe["tone"])[None])
+        given = network_input(picture, box, recipe["input_px"], recipe["tone"])
+        self._interpreter.set_tensor(self._input, given[None])
         self._interpreter.invoke()
         output: np.ndarray = self._interpreter.get_tensor(self._output)[0]
-        if not np.isfinite(output).all():
+        # An 8-bit graph would round a NaN in its input to a number.
+        if not (np.isfinite(given).all() and np.isfinite(output).all()):
             raise UnusableImage(f"The model {self._bundle.name} gave no number for this film")
         return output
 

@@ -35,8 +35,6 @@ class Inspector:
 
 
 def pose_notes(pose: Pose) -> tuple[str, ...]:
-    turned = (
-        f"The film lies turned by {min(pose.quarter_turns, 4 - pose.quarter_turns) * 90} degrees and was scored upright",
-    )
+    turned = (f"The film lies {'upside down' if pose.quarter_turns == 2 else 'on its side'} and was scored upright",)
     negative = ("The film is a negative and was scored as a positive",)
     return turned * bool(pose.quarter_turns) + negative * pose.negative

@@ -9,7 +9,7 @@ from datetime import date, datetime
 from tbdesk.domain.annotations import OLDEST_YEARS, TASKS
 from tbdesk.domain.facts import LAB_RESULTS, RESISTANCES
 
-_UNKNOWN = frozenset({"", "na", "unknown", "notrecorded", "notknown", "nan", "null", "u"})
+_UNKNOWN = frozenset({"", "na", "unknown", "notrecorded", "notknown", "nan", "null", "u", "?", "-", "–", "#na"})
 _YES_NO = {
     **dict.fromkeys(("yes", "y", "true", "1", "positive", "pos"), "yes"),
     **dict.fromkeys(("no", "n", "false", "0", "negative", "neg"), "no"),
@@ -23,8 +23,7 @@ _THREE_NUMBERS = re.compile(r"(\d{1,2})[./\- ](\d{1,2})[./\- ](\d{4}|\d{2})(?!\d
 
 
 def is_unknown(text: str) -> bool:
-    # A lone plus sign says "positive" to some and is not to be dropped.
-    return (_letters(text) in _UNKNOWN and "+" not in text and text.strip().isascii()) or text.strip() in "–—"
+    return _letters(text) in _UNKNOWN
 
 
 def yes_or_no(text: str) -> str:
@@ -84,7 +83,9 @@ def iso_date(text: str, day_first: bool | None = None) -> str:
         # A part that the text lacks is taken from the default, so two defaults show it up.
         readings = [
             {
-                parser.parse(text, datetime(year, year - 2000, year - 2000), dayfirst=order, ignoretz=True).date()
+                parser.parse(
+                    text, default=datetime(year, year - 2000, year - 2000), dayfirst=order, ignoretz=True
+                ).date()
                 for year in (2001, 2003)
             }
             for order in orders
@@ -113,4 +114,5 @@ def _choice(text: str, spellings: Mapping[str, str], offered: Collection[str]) -
 
 
 def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", re.sub(r"(?<=\d)[.,]0+$", "", text.casefold()))
+    """Without what parts words. A sign or a question mark at either end stays: "TB-" and "no?" are not "TB" and "no"."""
+    return re.sub(r"(?<=\w)[-\s_/]+(?=\w)|_", "", re.sub(r"(?<=\d)[.,]0+$", "", text.strip().casefold()))

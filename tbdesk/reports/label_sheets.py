@@ -129,8 +129,7 @@ def _add_lesions(found: Statements, sheet: Path) -> None:
         except ValueError as error:
             found.problems.append(f"{sheet.name}, row {row.number}: {error}")
     for statement in found.rows:
-        for key in filter(None, (statement.study_id, statement.path)):
-            statement.lesions += lesions.pop(key, [])
+        statement.lesions = lesions.pop(statement.study_id or statement.path or "", [])
     if lesions:
         found.notes.append(
             f"Left out: the boxes of {len(lesions)} images that {BOXES_FILE} names and the sheet does not"
@@ -150,7 +149,7 @@ def _lesion(row: dict[str, str]) -> Lesion:
     left, top, right, bottom = lesion.bounds
     if left == right or top == bottom:
         raise ValueError("the box has no area")
-    return lesion if len(lesion.points) > 2 else lesion._replace(points=((left, top), (right, bottom)))
+    return lesion.tidied()
 
 
 def _beside(sheet: Path, text: str) -> Path | None:

@@ -48,7 +48,8 @@ def read_sheet(path: Path, keys: Collection[str], columns: Collection[str]) -> l
                     raise UserError(f"{path.name} has two columns for {twice[0]}")
                 return _body(path, names, known, rows)
     raise UserError(
-        f"{path.name} has no header row. It needs a column named {' or '.join(keys)}, and one or more of: {', '.join(columns)}"
+        f"{path.name} has no header row. It needs a column named {' or '.join(keys)}, "
+        f"and one or more of: {', '.join(columns)}"
     )
 
 

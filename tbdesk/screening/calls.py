@@ -11,6 +11,7 @@ from tbdesk.imaging.masks import DrawnMasks, ct_mask, import_mask, pack_mask
 from tbdesk.imaging.reading import Image
 from tbdesk.imaging.volume import Volume
 from tbdesk.jobs.worker import Worker
+from tbdesk.models.catalogue import ModelSet
 
 FILM_TIMEOUT_S = 60.0
 _SLOWEST_BYTES_A_SECOND = 1_000_000
@@ -20,8 +21,8 @@ def is_volume(source: Source) -> bool:
     return source.kind in ("slices", "volume")
 
 
-def screen(worker: Worker, source: Source, model: str, drawn: DrawnMasks, ct_mask_path: str) -> Findings:
-    return worker.call(_timeout_s(source), _screen, source, model, drawn, ct_mask_path)
+def screen(worker: Worker, source: Source, models: ModelSet, drawn: DrawnMasks, ct_mask_path: str) -> Findings:
+    return worker.call(_timeout_s(source), _screen, source, models, drawn, ct_mask_path)
 
 
 def read(worker: Worker, source: Source) -> Image:
@@ -41,10 +42,10 @@ def write_ct_mask(worker: Worker, source: Source, drawn: DrawnMasks, path: Path)
     worker.call(_timeout_s(source), _write_ct_mask, source, drawn, path)
 
 
-def _screen(source: Source, model: str, drawn: DrawnMasks, ct_mask_path: str) -> Findings:
+def _screen(source: Source, models: ModelSet, drawn: DrawnMasks, ct_mask_path: str) -> Findings:
     from tbdesk.screening import screener  # Only the child loads LiteRT.
 
-    return screener.screen(source, model, drawn, ct_mask_path)
+    return screener.screen(source, models, drawn, ct_mask_path)
 
 
 def _shape_of(source: Source) -> tuple[int, int, int]:

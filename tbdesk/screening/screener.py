@@ -54,7 +54,7 @@ class FilmScreener:
         return Findings(result, Overlays(film.pixels.shape, prepared.overlay(lungs.shares, lungs.box), heatmap))
 
 
-def screen(source: Source, model: str, drawn: DrawnMasks, ct_mask_path: str = "") -> Findings:
+def screen(source: Source, models: ModelSet, drawn: DrawnMasks, ct_mask_path: str = "") -> Findings:
     modality = source.header.modality
     try:
         image = read(source)
@@ -65,7 +65,7 @@ def screen(source: Source, model: str, drawn: DrawnMasks, ct_mask_path: str = ""
         if isinstance(image, Stack):
             raise UnusableImage(image.why)
         if isinstance(image, Film):
-            return _film_screener(model).screen(image, unpack_mask(drawn[MASK]) if MASK in drawn else None)
+            return _film_screener(models).screen(image, unpack_mask(drawn[MASK]) if MASK in drawn else None)
         modality = modality or ("ct" if image.is_hu else "other")
         return Findings(_measure(image, drawn, ct_mask_path))
     except UnusableImage as error:
@@ -87,9 +87,9 @@ def _measure(volume: Volume, drawn: DrawnMasks, mask_path: str) -> Measured:
 
 
 @functools.cache
-def _film_screener(model: str) -> FilmScreener:
+def _film_screener(models: ModelSet) -> FilmScreener:
     cv2.setNumThreads(1)  # Each core has a screener of its own.
-    return FilmScreener(ModelSet.named(model))
+    return FilmScreener(models)
 
 
 def _thresholds(bundle: Bundle) -> Thresholds:

@@ -56,7 +56,7 @@ def gather(
         return [(_varied(rng, make()), NOT_A_CHEST) for _ in range(count)]
 
     def pick(pictures: Sequence[np.ndarray]) -> np.ndarray:
-        return pictures[rng.integers(len(pictures))]
+        return pictures[int(rng.integers(len(pictures)))]
 
     sick = [_varied(rng, _sickened(rng, chest, lungs)) for chest in chests[::4]]
     upright = [*chests, *(_varied(rng, chest) for chest in chests), *sick]
@@ -71,7 +71,7 @@ def gather(
         pictures = [resized(example.prepared().picture, MASK_PX) for example in examples]
         drawn = stranger(_DRAWS_A_KIND, lambda: pick(pictures))  # noqa: B023
         if kind == "ct-slice":
-            drawn += stranger(_DRAWS_A_KIND, lambda: strangers.ct_slice(rng, scans[rng.integers(len(scans))]))
+            drawn += stranger(_DRAWS_A_KIND, lambda: strangers.ct_slice(rng, scans[int(rng.integers(len(scans)))]))
         groups[kind] = group(kind, drawn)
     return groups
 

@@ -2,12 +2,14 @@
 
 import argparse
 import dataclasses
+import itertools
 import os
+from collections import Counter
 from pathlib import Path
 
 import keras
 
-from tbdesk.domain.thresholds import fit_thresholds
+from tbdesk.domain.thresholds import Bands, fit_thresholds
 from tbdesk.imaging.discovery import Finder, describe_image, identify
 from tbdesk.imaging.reading import read
 from tbdesk.imaging.volume import Volume
@@ -94,7 +96,10 @@ def build_default(data: Path) -> None:
         normal: list[float] = []
         for example, scores in scored:
             (tb.setdefault(example.source, []) if example.label == "tb" else normal).append(scores[bundle.name])
-        dataclasses.replace(bundle, thresholds=fit_thresholds(tb.values(), normal)).save()
+        thresholds = fit_thresholds(tb.values(), normal)
+        counts = (Counter(map(thresholds.band, scores)) for scores in (itertools.chain(*tb.values()), normal))
+        bands = Bands(*([count[band] for band in range(3)] for count in counts))
+        dataclasses.replace(bundle, thresholds=thresholds, bands=bands).save()
 
 
 def _training_films(data: Path) -> list[Example]:

@@ -55,7 +55,7 @@ class Database:
 
     @contextlib.contextmanager
     def transaction(self, durable: bool = True) -> Iterator[sqlite3.Connection]:
-        """All or nothing. What is not `durable` survives a kill but perhaps not a power cut: use it for what can be redone."""
+        """All or nothing. What is not `durable` survives a kill, but perhaps not a power cut."""
         with explained(self.path):
             connection = self.connection
             if connection.in_transaction:
@@ -78,9 +78,7 @@ class Database:
 
     def _create(self) -> None:
         if any((self.folder / BACKUPS).glob("*.sqlite")):
-            raise DamagedWorkspace(
-                f"The workspace {self.path} is missing, though it has backups. Restore one with: tbdesk restore"
-            )
+            raise DamagedWorkspace(f"The workspace {self.path} is missing. Restore a backup with: tbdesk restore")
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not any(self.folder.iterdir()):
             self.folder.chmod(0o700)

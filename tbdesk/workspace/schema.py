@@ -29,7 +29,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             id INTEGER PRIMARY KEY AUTOINCREMENT, study_id TEXT NOT NULL, field TEXT NOT NULL,
             old TEXT NOT NULL, new TEXT NOT NULL, reader TEXT NOT NULL, made TEXT NOT NULL)""",
         "CREATE INDEX edits_of_study ON edits (study_id)",
-        "CREATE TABLE masks (study_id TEXT NOT NULL, hash TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (study_id, hash))",
+        """CREATE TABLE masks (
+            study_id TEXT NOT NULL, hash TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (study_id, hash))""",
     ),
 )
 

@@ -7,8 +7,8 @@ from scipy import ndimage
 from tbdesk.imaging.ct.aerated import CELL_MM
 
 _DISC_MM = 24
-_LESION_DEPTH_MM = 5
-_BULGE_MM = 7.5
+_LESION_DEPTH_MM = 4.5
+_BULGE_MM = 10
 _HILUM_MM = 50
 _SPINE_SHARE = 0.6  # Of the lung's depth, from the front.
 _FAT_HU, _BONE_HU = -30, 200
@@ -34,9 +34,7 @@ def with_dense_tissue(lung: np.ndarray, hu: np.ndarray, midline: int) -> np.ndar
     depth_mm = ndimage.distance_transform_edt(~lung, CELL_MM)
     lesions = filled & (depth_mm > _LESION_DEPTH_MM) & (hu > _FAT_HU)
     if lesions.any():
-        filled |= (soft | (depth_mm <= CELL_MM)) & (
-            ndimage.distance_transform_edt(~lesions, CELL_MM) <= _BULGE_MM + _LESION_DEPTH_MM / 2
-        )
+        filled |= (soft | (depth_mm <= CELL_MM)) & (ndimage.distance_transform_edt(~lesions, CELL_MM) <= _BULGE_MM)
     whole[box] = lung | (ndimage.uniform_filter(filled.astype(np.float32), 3) > 0.45)
     return whole
 

@@ -9,7 +9,9 @@ from tbdesk.imaging.dicom.header import numbers, open_dataset, text, values
 from tbdesk.imaging.dicom.pixels import check_pixels, decode_frame, frame_count
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.volume import direction_letter
-from tbdesk.imaging.windowing import Curve, TableCurve, Window
+from tbdesk.imaging.windowing import Curve, Function, TableCurve, Window
+
+_FUNCTIONS: dict[str, Function] = {"SIGMOID": "SIGMOID", "LINEAR_EXACT": "LINEAR_EXACT"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,13 +107,13 @@ class Frame:
                 name = text(item, "LUTExplanation") or f"File's curve {number}"
                 curves.append(TableCurve(first + span / 2, span, name, (entries / top).astype(np.float32)))
         names = [str(name) for name in values(group, "WindowCenterWidthExplanation")]
-        stated = text(group, "VOILUTFunction")
+        function = _FUNCTIONS.get(text(group, "VOILUTFunction"), "LINEAR")
         for index, (level, width) in enumerate(
             zip(numbers(group, "WindowCenter"), numbers(group, "WindowWidth"), strict=False)
         ):
             if width > 0:
                 name = names[index] if index < len(names) and names[index] else f"File's window {index + 1}"
-                curves.append(Window(level, width, name, stated if stated in ("SIGMOID", "LINEAR_EXACT") else "LINEAR"))
+                curves.append(Window(level, width, name, function))
         return tuple(curves)
 
     def _directions(self) -> tuple[str, str] | None:

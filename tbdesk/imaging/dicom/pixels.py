@@ -5,7 +5,8 @@ import imagecodecs
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.encaps import get_frame
-from pydicom.pixels import apply_color_lut, pixel_array
+from pydicom.pixels.processing import apply_color_lut
+from pydicom.pixels.utils import pixel_array
 
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.imaging.dicom.header import PIXEL_TAGS, numbers, text

@@ -1,0 +1,169 @@
+"""The menu commands that ask for a file or a confirmation."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
+
+from tbdesk.desk import exporting, importing, settings
+from tbdesk.desk.results import write_results
+from tbdesk.desk.worklist import display_name
+from tbdesk.domain.errors import UserError
+from tbdesk.reports.label_sheets import Statement, Statements, read_patients
+from tbdesk.ui import dialogs
+from tbdesk.ui.session import Session
+from tbdesk.workspace import backups
+from tbdesk.workspace.database import BACKUPS
+
+_SHEETS = "Sheets (*.csv *.xlsx *.tsv *.txt);;All files (*)"
+
+
+class Commands:
+    def __init__(self, window: QWidget, session: Session) -> None:
+        self._window, self._session, self._desk = window, session, session.desk
+
+    def open_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self._window, "Open a folder of films or scans"):
+            self._session.open([Path(folder)])
+
+    def open_files(self) -> None:
+        if files := QFileDialog.getOpenFileNames(self._window, "Open films or scans")[0]:
+            self._session.open([Path(file) for file in files])
+
+    def import_labels(self, second_annotator: bool = False) -> None:
+        if sheet := self._choose("Import labels", _SHEETS):
+            self._preview(importing.plan_labels, self._desk.records, sheet, self._session.query.task, second_annotator)
+
+    def import_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self._window, "Import labels from folder and file names"):
+            self._preview(importing.plan_labels, self._desk.records, Path(folder), self._session.query.task)
+
+    def import_patients(self) -> None:
+        with self._session.attempt():
+            if any(row.study is None for row in self._desk.rows):
+                raise UserError("Let screening finish first, so that every study can be matched to its row")
+            if sheet := self._choose("Import patient facts", _SHEETS):
+                studies = [row.study for row in self._desk.rows if row.study] or list(
+                    self._desk.records.studies.values()
+                )
+                self._preview(lambda: importing.plan_patients(self._desk.records, read_patients(sheet), studies))
+
+    def load_mask(self) -> None:
+        row = self._session.current
+        if row and (
+            mask := self._choose("Load a lung mask", "Masks (*.nii *.nii.gz *.nrrd *.mha *.mhd *.png);;All files (*)")
+        ):
+            with self._session.attempt():
+                statement = Statement("This study", study_id=self._desk.study_of(row).id, mask=mask)
+                self._preview(importing.plan_patients, self._desk.records, Statements([statement]), [])
+
+    def export_results(self) -> None:
+        rows = list(self._session.rows)
+        self._save_as("results.csv", lambda target: write_results(self._desk.records, rows, target))
+
+    def export_labels(self, de_identified: bool = False) -> None:
+        self._save_as(
+            "labels.csv",
+            lambda target: exporting.export_labels(self._desk.records, target, self._session.query.task, de_identified),
+        )
+
+    def export_masks(self) -> None:
+        self._save_as("lungs.csv", lambda target: exporting.export_labels(self._desk.records, target, "lungs"))
+
+    def export_coco(self) -> None:
+        self._save_as("lesions.json", lambda target: exporting.export_coco(self._desk.records, target))
+
+    def back_up(self) -> None:
+        self._save_as("tbdesk-backup.sqlite", lambda target: backups.back_up(self._desk.database, target))
+
+    def restore(self) -> None:
+        async def run(backup: Path) -> None:
+            kept = await self._desk.run(backups.restore, self._desk.database.folder, backup)
+            self._desk.catch_up()
+            self._session.said.emit(f"Restored. The workspace as it was is kept as {kept}")
+
+        if backup := self._choose(
+            "Restore a backup", "Backups (*.sqlite);;All files (*)", self._desk.database.folder / BACKUPS
+        ):
+            text = f"Put {backup.name} in the workspace's place? A copy of the workspace as it is now will be kept."
+            dialogs.confirm(self._window, text, "Restore", lambda: self._session.spawn(run(backup)))
+
+    def erase_patient(self) -> None:
+        def erase() -> None:
+            with self._session.attempt():
+                self._desk.erase_patient(study)
+                self._session.said.emit("The patient was deleted")
+
+        if row := self._session.current:
+            with self._session.attempt():
+                study = self._desk.study_of(row)
+                count = len(self._desk.records.same_patient(study))
+                text = (
+                    f"Delete all that tbdesk holds of {display_name(row)}: "
+                    f"{count} {'study' if count == 1 else 'studies'}, with results, "
+                    "labels and history, from the workspace and its automatic backups? This cannot be undone.\n\n"
+                    "The image files stay where they are, and so do backups and exports that you made yourself."
+                )
+                dialogs.confirm(self._window, text, "Delete", erase)
+
+    def show_history(self) -> None:
+        def restore(edits: Any) -> None:
+            with self._session.attempt():
+                self._desk.editor.restore_to_before(study, edits)
+
+        self._session.leaving.emit()
+        if row := self._session.current:
+            with self._session.attempt():
+                study = self._desk.study_of(row)
+                dialogs.show_history(
+                    self._window, display_name(row), self._desk.records.edits.history(study.id), restore
+                )
+
+    def switch_reader(self) -> None:
+        self._session.leaving.emit()
+        name, accepted = QInputDialog.getText(
+            self._window, "Reader", "Your name, recorded with each edit:", text=self._desk.editor.reader
+        )
+        if accepted:
+            with self._session.attempt():
+                self._desk.editor.set_reader(name)
+                self._session.content_changed.emit()
+
+    def set_prevalence(self) -> None:
+        shown = 100 * settings.prevalence(self._desk.database)
+        percent, accepted = QInputDialog.getDouble(
+            self._window, "Prevalence", "Per cent of those screened here who have TB:", shown, 0.01, 90, 2
+        )
+        if accepted:
+            with self._session.attempt():
+                settings.set_prevalence(self._desk.database, percent / 100)
+                self._session.content_changed.emit()
+
+    def _choose(self, title: str, kinds: str, folder: Path | str = "") -> Path | None:
+        name = QFileDialog.getOpenFileName(self._window, title, str(folder), kinds)[0]
+        return Path(name) if name else None
+
+    def _save_as(self, suggestion: str, write: Callable[[Path], object]) -> None:
+        async def run(target: Path) -> None:
+            await self._desk.run(write, target)
+            self._session.said.emit(f"Saved {target}")
+
+        self._session.leaving.emit()
+        if name := QFileDialog.getSaveFileName(self._window, "Save as", suggestion, f"*{Path(suggestion).suffix}")[0]:
+            self._session.said.emit("Saving…")
+            self._session.spawn(run(Path(name)))
+
+    def _preview(self, make_plan: Callable[..., importing.Plan], *arguments: Any) -> None:
+        def apply(plan: importing.Plan) -> None:
+            with self._session.attempt():
+                self._desk.editor.apply(plan.changes, plan.masks, plan.sightings)
+                self._session.said.emit(f"Imported {len(plan.changes):,} changes. Ctrl+Z takes them back")
+
+        async def run() -> None:
+            plan = await self._desk.run(make_plan, *arguments)
+            self._session.said.emit("")
+            dialogs.preview_import(self._window, plan, lambda: apply(plan))
+
+        self._session.said.emit("Reading…")
+        self._session.spawn(run())

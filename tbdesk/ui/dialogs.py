@@ -1,0 +1,122 @@
+"""Dialogs. None blocks, so screening goes on behind them."""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QDialog,
+    QDialogButtonBox,
+    QMessageBox,
+    QPlainTextEdit,
+    QTableWidget,
+    QTableWidgetItem,
+    QWidget,
+)
+
+from tbdesk.desk.importing import Plan
+from tbdesk.domain.annotations import field_title, value_title
+from tbdesk.ui import widgets
+from tbdesk.workspace.edits import Edit
+
+_Standard = QDialogButtonBox.StandardButton
+_MOST_LINES = 5000
+
+
+def tell(parent: QWidget | None, text: str, icon: QMessageBox.Icon = QMessageBox.Icon.Warning) -> QMessageBox:
+    box = QMessageBox(icon, "tbdesk", "", QMessageBox.StandardButton.Ok, parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(text)
+    box.finished.connect(box.deleteLater)
+    return box
+
+
+def confirm(parent: QWidget, text: str, verb: str, then: Callable[[], object]) -> None:
+    box = tell(parent, text, QMessageBox.Icon.Question)
+    box.setStandardButtons(QMessageBox.StandardButton.Cancel)
+    box.addButton(verb, QMessageBox.ButtonRole.DestructiveRole).clicked.connect(lambda: then())
+    box.setDefaultButton(QMessageBox.StandardButton.Cancel)
+    box.open()
+
+
+def preview_import(parent: QWidget, plan: Plan, apply: Callable[[], object]) -> None:
+    sections = {
+        "Rows that cannot be used": plan.problems,
+        "Conflicts, which keep your label and go to “Check these”": plan.conflicts,
+    }
+    lines = [line for title, items in sections.items() if items for line in (f"{title} ({len(items)}):", *items, "")]
+    lines += ["Changes:", *itertools.islice(plan.details(), _MOST_LINES)] * bool(plan.changes)
+    lines += [f"…and {len(plan.changes) - _MOST_LINES:,} more"] * (len(plan.changes) > _MOST_LINES)
+    details = QPlainTextEdit(readOnly=True)
+    details.setPlainText("\n".join(lines))
+    verb = "Import the usable rows" if plan.problems else "Import"
+    _open(
+        parent,
+        "Import",
+        [widgets.label("\n".join(plan.summary()), "strong"), details],
+        verb if plan.changes else "",
+        apply,
+    )
+
+
+def show_history(
+    parent: QWidget, name: str, edits: Sequence[Edit], restore: Callable[[Sequence[Edit]], object]
+) -> None:
+    rows = [
+        (
+            datetime.fromisoformat(made).astimezone().strftime("%Y-%m-%d %H:%M:%S"),
+            reader,
+            field_title(field),
+            value_title(field, old),
+            value_title(field, new),
+        )
+        for (_, field, old, new), reader, made in edits
+    ]
+    table = _table(("When", "Who", "What", "Before", "After"), rows)
+    table.selectRow(0)
+    verb = "Restore to before the chosen edit" if edits else ""
+    _open(
+        parent,
+        "History",
+        [widgets.label(name, "strong"), table],
+        verb,
+        lambda: restore(edits[: table.currentRow() + 1]),
+    )
+
+
+def show_keys(parent: QWidget, keys: Iterable[Sequence[str]]) -> None:
+    _open(parent, "Keys", [_table(("Menu", "Key", "Does"), list(keys))])
+
+
+def _table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> QTableWidget:
+    table = QTableWidget(len(rows), len(titles))
+    table.setHorizontalHeaderLabels(list(titles))
+    table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+    table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+    table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+    table.verticalHeader().hide()
+    for number, row in enumerate(rows):
+        for column, text in enumerate(row):
+            table.setItem(number, column, QTableWidgetItem(text))
+    table.resizeColumnsToContents()
+    table.horizontalHeader().setStretchLastSection(True)
+    return table
+
+
+def _open(
+    parent: QWidget, title: str, parts: Sequence[QWidget], verb: str = "", then: Callable[[], object] = lambda: None
+) -> None:
+    dialog = QDialog(parent)
+    dialog.setWindowTitle(title)
+    buttons = QDialogButtonBox(_Standard.Cancel if verb else _Standard.Close)
+    if verb:
+        buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
+    buttons.accepted.connect(dialog.accept)
+    buttons.rejected.connect(dialog.reject)
+    dialog.accepted.connect(lambda: then())
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.setLayout(widgets.column(*parts, buttons, margin=12))
+    dialog.resize(720, 480)
+    dialog.open()

@@ -1,0 +1,156 @@
+"""The main window. It only assembles panels."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QMainWindow, QMessageBox, QScrollArea, QSplitter, QStackedWidget, QTabWidget, QWidget
+
+from tbdesk.desk.desk import Desk
+from tbdesk.desk.worklist import Scope
+from tbdesk.ui import dialogs, widgets
+from tbdesk.ui.actions import build_actions
+from tbdesk.ui.bindings import Bindings
+from tbdesk.ui.case import CasePanel
+from tbdesk.ui.panels.labels import LabelPanel
+from tbdesk.ui.panels.patient import PatientPanel
+from tbdesk.ui.panels.triage import TriagePanel
+from tbdesk.ui.panels.view import PresetChoice, ViewPanel
+from tbdesk.ui.session import Session
+from tbdesk.ui.wording import DISCLAIMER
+from tbdesk.ui.worklist import WorklistPanel
+
+_PATIENT_TAB, _LABEL_TAB = 1, 2
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.setWindowTitle("tbdesk")
+        self.setAcceptDrops(True)
+        self.session = session = Session(desk)
+        self.action = build_actions(self)
+        self.worklist = WorklistPanel(session)
+        self.case = CasePanel(session)
+        self.presets = PresetChoice(self.case)
+        self.case.tools.addWidget(self.presets, 1)
+        for name in ("mask", "heatmap", "invert", "reset"):
+            self.case.tools.addWidget(widgets.action_button(self.action[name]))
+        self.triage = TriagePanel(session, self.action)
+        self.patient = PatientPanel(session)
+        self.labels = LabelPanel(session, self.case, self.action)
+        self.view = ViewPanel(self.case, self.action)
+        self.tabs = QTabWidget()
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        for title, panel in (
+            ("Triage", self.triage),
+            ("Patient", self.patient),
+            ("Label", self.labels),
+            ("View", self.view),
+        ):
+            self.tabs.addTab(_scrolling(panel), title)
+        self.tabs.currentChanged.connect(self._show_tab)
+        self.pages = QStackedWidget()
+        self.pages.addWidget(self._welcome())
+        self.pages.addWidget(self._desk_page())
+        self.setCentralWidget(self.pages)
+
+        self.message = widgets.clipped_label()
+        self.reader = widgets.action_button(self.action["switch_reader"])
+        self.statusBar().addWidget(self.message, 1)
+        self.statusBar().addPermanentWidget(widgets.label(DISCLAIMER, "quiet", wrap=False))
+        self.statusBar().addPermanentWidget(self.reader)
+        self.statusBar().setContentsMargins(6, 0, 6, 2)
+        self.statusBar().setSizeGripEnabled(False)
+        self._bindings = Bindings(self)
+        session.said.connect(self.message.setText)
+        session.failed.connect(self.show_failure)
+        session.rows_changed.connect(self._show_desk)
+        session.content_changed.connect(self._show_reader)
+        self._show_reader()
+        self.resize(1366, 720)
+
+    @property
+    def is_labelling(self) -> bool:
+        return self.tabs.currentIndex() == _LABEL_TAB
+
+    def show_labels(self) -> None:
+        self.tabs.setCurrentIndex(_LABEL_TAB)
+
+    def show_failure(self, text: str) -> None:
+        self.message.setText(text)
+        if not any(box.isVisible() and box.text() == text for box in self.findChildren(QMessageBox)):
+            dialogs.tell(self, text).open()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        # A drop that is taken as a move would make the file manager delete the films.
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        self.session.open([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.case.loader.close()
+        self.session.close()
+
+    def _welcome(self) -> QWidget:
+        lines = [
+            widgets.label("Screen chest films for tuberculosis", "title"),
+            widgets.label(
+                "Drop a folder of films or CT scans here, or open one.\n"
+                "The most urgent come first, and your files are never changed."
+            ),
+        ]
+        for line in lines:
+            line.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        buttons = [widgets.button("Open a folder…", self.action["open_folder"].trigger)]
+        if self.session.desk.records.studies:
+            buttons.append(
+                widgets.button("Everyone not yet cleared", lambda: self.session.change_query(scope=Scope.NOT_CLEARED))
+            )
+        for button in buttons:
+            button.setStyleSheet("font-size: 15px; padding: 10px 22px;")
+        formats = widgets.label(
+            "DICOM, PNG, JPEG, TIFF, BMP, NIfTI, NRRD and MetaImage. F1 lists the keys.", "quiet", wrap=False
+        )
+        layout = widgets.column(None, *lines, widgets.row(None, *buttons, None), widgets.row(None, formats, None), None)
+        layout.setSpacing(18)
+        return widgets.holder(layout)
+
+    def _desk_page(self) -> QWidget:
+        side = widgets.holder(widgets.column(self.tabs, self.triage.footer))
+        side.setMinimumWidth(300)
+        splitter = QSplitter(childrenCollapsible=False)
+        for index, (panel, stretch) in enumerate(((self.worklist, 0), (self.case, 1), (side, 0))):
+            splitter.addWidget(panel)
+            splitter.setStretchFactor(index, stretch)
+        splitter.setSizes([540, 520, 300])
+        return splitter
+
+    def _show_desk(self) -> None:
+        paths = self.session.desk.paths
+        self.setWindowTitle(f"{paths[0].name} – tbdesk" if paths else "tbdesk")
+        if self.pages.currentIndex() == 0 and (paths or self.session.query.scope is not Scope.FOLDER):
+            self.pages.setCurrentIndex(1)
+            self.worklist.table.setFocus()
+
+    def _show_tab(self, index: int) -> None:
+        self.worklist.show_columns({_PATIENT_TAB: "follow_up", _LABEL_TAB: "label"}.get(index, "reading"))
+        self.triage.footer.setVisible(index != _LABEL_TAB)
+        if index != _LABEL_TAB and self.case.drawing.tool != "ruler":
+            self.case.drawing.hold("window")
+        self.case.viewer.active.setFocus()
+
+    def _show_reader(self) -> None:
+        self.action["switch_reader"].setIconText(f"Reader: {self.session.desk.editor.reader[:30]}".replace("&", "&&"))
+
+
+def _scrolling(panel: QWidget) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(panel)
+    return area

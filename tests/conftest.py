@@ -1,0 +1,127 @@
+import asyncio
+import csv
+import dataclasses
+import os
+from pathlib import Path
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+
+import pytest
+import qasync
+
+from tbdesk.cli.commands import run_command
+from tbdesk.cli.parser import parse
+from tbdesk.desk.desk import Desk
+from tbdesk.domain.thresholds import Thresholds
+from tbdesk.imaging.film import Film
+from tbdesk.models.catalogue import ModelSet
+from tbdesk.screening.screener import FilmScreener
+from tbdesk.ui.theme import apply_theme
+from tests.driver import Driver
+from tests.phantoms import chest
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("home") / "workspace"
+    monkeypatch.setenv("TBDESK_HOME", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("TBDESK_DATA"):
+        pytest.skip("TBDESK_DATA is not set")
+    return Path(os.environ["TBDESK_DATA"]).absolute()
+
+
+@pytest.fixture(scope="session")
+def models():
+    """Shipped networks, with their limits fitted to drawings: a healthy one is normal, and a sick one TB."""
+    shipped = ModelSet.named("tb-transformer")
+    settings = shipped.inspector.settings | {
+        "greatest_distance": 1.15 * shipped.inspector.settings["greatest_distance"]
+    }
+    lenient = dataclasses.replace(shipped, inspector=dataclasses.replace(shipped.inspector, settings=settings))
+    screener = FilmScreener(lenient)
+    healthy, sick = (
+        [screener.screen(Film(chest(seed, sick))).result.score for seed in range(6)] for sick in (False, True)
+    )
+    gap = min(sick) - max(healthy)
+    assert gap > 0
+    thresholds = Thresholds(max(healthy) + 0.45 * gap, max(healthy) + 0.55 * gap)
+    return dataclasses.replace(lenient, tb=dataclasses.replace(shipped.tb, thresholds=thresholds))
+
+
+@pytest.fixture
+def command(models, monkeypatch):
+    """Runs a command line in this process, and returns its exit code."""
+    monkeypatch.setattr(ModelSet, "named", lambda name=None: models)
+    monkeypatch.setattr("tbdesk.desk.desk._QUIET_S", 0)
+    return lambda *words: run_command(parse([str(word) for word in words]))
+
+
+@pytest.fixture
+def screen(command, tmp_path_factory):
+    """Runs `tbdesk screen`, and returns its rows by file name."""
+
+    def run(*words):
+        out = tmp_path_factory.mktemp("out") / "r.csv"
+        assert command("screen", *words, "--out", out) == 0
+        rows = rows_of(out)
+        by_name = {Path(row["path"]).name: row for row in rows}
+        return by_name if len(by_name) == len(rows) else dict(enumerate(rows))
+
+    return run
+
+
+def rows_of(path):
+    with open(path, encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def new_desk(home, models):
+    desks = []
+
+    def make(folder=home):
+        desks.append(Desk(folder, models))
+        return desks[-1]
+
+    yield make
+    for desk in desks:
+        desk.close()
+
+
+@pytest.fixture
+def desk(new_desk):
+    return new_desk()
+
+
+@pytest.fixture
+def new_window(qapp, qtbot, new_desk):
+    apply_theme(qapp)
+    loop = qasync.QEventLoop(qapp, already_running=True)
+    asyncio.set_event_loop(loop)
+    asyncio.events._set_running_loop(loop)
+    faults, drivers = [], []
+    loop.set_exception_handler(lambda _, context: faults.append(context))
+
+    def make():
+        drivers.append(Driver(qtbot, new_desk()))
+        return drivers[-1]
+
+    yield make
+    for driver in drivers:
+        driver.window.close()
+    qtbot.wait(20)
+    for driver in drivers:
+        driver.window.deleteLater()
+    asyncio.events._set_running_loop(None)
+    asyncio.set_event_loop(None)
+    assert not faults
+
+
+@pytest.fixture
+def app(new_window):
+    return new_window()

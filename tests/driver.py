@@ -1,0 +1,135 @@
+"""Works the real window with real key and mouse events."""
+
+import os
+
+import numpy as np
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import QImage, QKeySequence, QWheelEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
+
+from tbdesk.ui.window import MainWindow
+
+NO_KEY = Qt.KeyboardModifier.NoModifier
+LEFT = Qt.MouseButton.LeftButton
+
+
+class Driver:
+    def __init__(self, qtbot, desk):
+        self.qtbot, self.desk = qtbot, desk
+        self.window = MainWindow(desk)
+        self.session, self.case = self.window.session, self.window.case
+        self.canvas = self.case.viewer.canvases[0]
+        self.failures = []
+        self.session.failed.connect(self.failures.append)
+        self.window.show()
+        self.focus()
+
+    def focus(self):
+        self.window.activateWindow()
+        self.until(self.window.isActiveWindow)
+
+    def until(self, condition):
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=20_000)
+
+    def open(self, *paths):
+        self.session.open(paths)
+        self.until(lambda: not self.session.is_listing and not self.desk.screening.left and self.session.current)
+        self.shown()
+        return self
+
+    def shown(self):
+        self.until(lambda: self.viewing or "cannot be shown" in self.canvas.message)
+
+    @property
+    def viewing(self):
+        return self.case.viewer.viewing
+
+    @property
+    def name(self):
+        return os.path.basename(self.session.current.source.path)
+
+    def names(self):
+        return [os.path.basename(row.source.path) for row in self.session.rows]
+
+    def cell(self, row, column):
+        model = self.window.worklist.model
+        titles = [model.headerData(index, Qt.Orientation.Horizontal) for index in range(model.columnCount())]
+        return model.data(model.index(row, titles.index(column)))
+
+    def choose(self, name, modifier=NO_KEY):
+        table = self.window.worklist.table
+        place = table.visualRect(table.model().index(self.names().index(name), 0)).center()
+        QTest.mouseClick(table.viewport(), LEFT, modifier, place)
+        self.shown()
+
+    def pick(self, choice, text):
+        choice.setCurrentIndex(choice.findText(text))
+        choice.activated.emit(choice.currentIndex())
+
+    def press(self, *keys):
+        for key in keys:
+            combination = QKeySequence(key)[0]
+            QTest.keyClick(
+                QApplication.focusWidget() or self.window, combination.key(), combination.keyboardModifiers()
+            )
+
+    def type_in(self, widget, text):
+        widget.setFocus()
+        widget.selectAll()
+        QTest.keyClicks(widget, text)
+
+    def click(self, button):
+        QTest.mouseClick(button, LEFT)
+
+    def dialog(self):
+        self.until(lambda: any(dialog.isVisible() for dialog in self.window.findChildren(QDialog)))
+        return next(dialog for dialog in self.window.findChildren(QDialog) if dialog.isVisible())
+
+    def answer(self, text):
+        self.click(
+            next(
+                button
+                for button in self.dialog().findChildren(QAbstractButton)
+                if button.text().replace("&", "") == text
+            )
+        )
+        self.focus()
+
+    def at(self, x, y, canvas=None):
+        """The screen position of a point of the plane."""
+        QApplication.processEvents()
+        return (canvas or self.canvas).to_screen().map(QPointF(x, y)).toPoint()
+
+    def drag(self, start, end, button=LEFT, modifier=NO_KEY, canvas=None):
+        canvas = canvas or self.canvas
+        QTest.mousePress(canvas, button, modifier, start)
+        for place in ((start + end) / 2, end):
+            QTest.mouseMove(canvas, place)
+        QTest.mouseRelease(canvas, button, modifier, end)
+
+    def wheel(self, steps, modifier=NO_KEY, at=None):
+        place = QPointF(at or self.canvas.rect().center())
+        event = QWheelEvent(
+            place,
+            place,
+            QPoint(),
+            QPoint(0, 120 * steps),
+            Qt.MouseButton.NoButton,
+            modifier,
+            Qt.ScrollPhase.NoScrollPhase,
+            False,
+        )
+        QApplication.sendEvent(self.canvas, event)
+
+    def pixels(self, canvas=None):
+        """What is on screen, as RGB."""
+        QApplication.processEvents()
+        image = (canvas or self.canvas).grab().toImage().convertToFormat(QImage.Format.Format_RGBX8888)
+        return np.array(image.constBits()).reshape(image.height(), image.width(), 4)[..., :3].astype(int)
+
+    def colour(self, point, canvas=None):
+        return self.pixels(canvas)[point.y(), point.x()]
+
+    def grey(self, x, y):
+        return self.colour(self.at(x, y))[0]
