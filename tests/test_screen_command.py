@@ -196,7 +196,8 @@ def test_a_patients_sheet_lifts_outcomes_but_never_across_people(tmp_path, scree
     dicom(tmp_path / "bo.dcm", chest(2), PatientID="P2", PatientName="Bo")
     picture(tmp_path / "lab.png", chest(3))
     picture(tmp_path / "blank.png", chest(4))
-    facts = "path,patient_id,hiv,previous_tb,lab_result,resistance\n,p1,yes,no,,\n,P2,,,positive,\nlab.png,P9,,,positive,resistant\n,,yes,,,\n"
+    facts = "path,patient_id,hiv,previous_tb,lab_result,resistance\n"
+    facts += ",p1,yes,no,,\n,P2,,,positive,\nlab.png,P9,,,positive,resistant\n,,yes,,,\n"
     rows = screen(tmp_path, "--patients", sheet(tmp_path / "p.csv", facts))
     assert {name: row["triage"] for name, row in rows.items()} == {
         "lab.png": "tb",

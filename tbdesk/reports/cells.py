@@ -114,5 +114,5 @@ def _choice(text: str, spellings: Mapping[str, str], offered: Collection[str]) -
 
 
 def _letters(text: str) -> str:
-    """Without what parts words. A sign or a question mark at either end stays: "TB-" and "no?" are not "TB" and "no"."""
+    """Without what parts words. A mark at either end stays: "TB-" and "no?" are not "TB" and "no"."""
     return re.sub(r"(?<=\w)[-\s_/]+(?=\w)|_", "", re.sub(r"(?<=\d)[.,]0+$", "", text.strip().casefold()))

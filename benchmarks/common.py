@@ -1,0 +1,36 @@
+"""What the benchmarks share. They read the public sets from the folder that TBDESK_DATA names."""
+
+import csv
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from scipy.stats import binomtest
+
+Rows = dict[Path, dict[str, str]]
+
+
+def data_folder() -> Path:
+    if "TBDESK_DATA" not in os.environ:
+        sys.exit("Set TBDESK_DATA to the folder of public data")
+    return Path(os.environ["TBDESK_DATA"]).absolute()
+
+
+def screen(paths: Sequence[Path], *options: str | Path) -> Rows:
+    """Through the real command, with an empty workspace."""
+    with tempfile.TemporaryDirectory() as home:
+        out = Path(home) / "results.csv"
+        words = [sys.executable, "-m", "tbdesk", "screen", *paths, "--out", out, *options]
+        subprocess.run(words, env=os.environ | {"TBDESK_HOME": home}, check=True, capture_output=True)
+        with out.open(encoding="utf-8", newline="") as file:
+            return {Path(row["path"]): row for row in csv.DictReader(file)}
+
+
+def rate(outcomes: Sequence[bool]) -> str:
+    """With its exact 95% interval."""
+    hits = int(sum(outcomes))
+    low, high = binomtest(hits, len(outcomes)).proportion_ci()
+    return f"{hits}/{len(outcomes)}, {hits / len(outcomes):.1%} ({100 * low:.0f} to {100 * high:.0f})"

@@ -1,0 +1,188 @@
+"""Accuracy on held-out films: `python -m benchmarks.films [tb] [inspection] [robustness] [forms]`."""
+
+import argparse
+import dataclasses
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy.stats import bootstrap, mannwhitneyu
+
+from benchmarks.common import Rows, data_folder, rate, screen
+from tbdesk.domain.errors import UnusableImage
+from tbdesk.models.bundle import Bundle
+from tbdesk.models.catalogue import DEFAULT_TB_MODEL, ModelSet
+from tbdesk.screening.screener import FilmScreener
+from tbdesk.training.examples import NOT_CHEST_KINDS, Example, not_chest, public_set
+from tbdesk.training.strangers import disguised
+from tests.files import dicom, picture
+
+HELD_OUT = ("validation", "test")
+SETS = ("montgomery", "shenzhen", "tbx11k", "rsna")
+
+
+def auc(tb: Sequence[float], normal: Sequence[float], axis: int = -1) -> float:
+    return mannwhitneyu(tb, normal, axis=axis).statistic / (np.shape(tb)[axis] * np.shape(normal)[axis])
+
+
+def scores(examples: Sequence[Example], rows: Rows, label: str) -> list[float]:
+    """A film that is turned away goes to a person, so it counts as flagged."""
+    return [float(rows[example.path]["tb_score"] or 1) for example in examples if example.label == label]
+
+
+def lung_dice(examples: Sequence[Example], rows: Rows) -> list[float]:
+    dice = []
+    for example in examples:
+        if example.mask:
+            drawn, path = example.lungs(), rows[example.path]["mask"]
+            found = cv2.imread(path, cv2.IMREAD_GRAYSCALE) > 0 if path else np.zeros_like(drawn)
+            dice.append(2 * (found & drawn).sum() / (found.sum() + drawn.sum()))
+    return dice
+
+
+def report_tb(data: Path, model: str) -> None:
+    for source in SETS:
+        examples = public_set(data, source, *HELD_OUT)
+        with tempfile.TemporaryDirectory() as out:
+            rows = screen([example.path for example in examples], "--model", model, "--masks", out, "--heatmaps", out)
+            print(f"\n{source}, {len(examples)} held-out films, {model}")
+            tb, normal = scores(examples, rows, "tb"), scores(examples, rows, "normal")
+            if tb and normal:
+                low, high = bootstrap(
+                    (tb, normal), auc, n_resamples=2000, method="percentile", rng=0
+                ).confidence_interval
+                print(f"  AUC {auc(tb, normal):.3f} ({low:.3f} to {high:.3f})")
+                print(f"  specificity at 90% sensitivity {rate(np.less(normal, np.sort(tb)[len(tb) // 10]))}")
+            for label in sorted({example.label for example in examples}):
+                found = [rows[example.path] for example in examples if example.label == label]
+                under = [
+                    bool(row["tb_score"]) and float(row["tb_score"]) < float(row["rule_out_threshold"]) for row in found
+                ]
+                print(f"  {label}: under rule-out {rate(under)}")
+                for outcome in ("normal", "tb", "not_screened"):
+                    print(f"    called {outcome} {rate([row['triage'] == outcome for row in found])}")
+            if dice := lung_dice(examples, rows):
+                print(f"  lung Dice {np.mean(dice):.4f} over {len(dice)} films, lowest {min(dice):.3f}")
+            if boxed := [example for example in examples if example.boxes]:
+                print(f"  heatmap peak inside a box {rate([_peak_is_inside(example, rows) for example in boxed])}")
+
+
+def turned_away(models: ModelSet, examples: Sequence[Example]) -> list[bool]:
+    screener, rng, refused = FilmScreener(models), np.random.default_rng(1), []
+    for example in examples:
+        try:
+            screener.screen(disguised(rng, example.film().pixels / 255))
+            refused.append(False)
+        except UnusableImage:
+            refused.append(True)
+    return refused
+
+
+def report_inspection(data: Path, runs: Path) -> None:
+    """Size, shape and JPEG quality are random for every picture."""
+    shipped = ModelSet.named()
+    for kind in NOT_CHEST_KINDS:
+        without = dataclasses.replace(shipped, inspector=Bundle.open(runs / f"without-{kind}"))
+        print(f"{kind}, left out of training: turned away {rate(turned_away(without, not_chest(data, kind)))}")
+    for source in (*SETS, "kermany"):
+        examples = public_set(data, source, *(("test",) if source == "kermany" else HELD_OUT))
+        print(f"{source}, held-out frontal films: turned away {rate(turned_away(shipped, examples))}")
+
+
+def _tilted(film: np.ndarray) -> np.ndarray:
+    return cv2.warpAffine(film, cv2.getRotationMatrix2D((256, 256), 5, 1), (512, 512))
+
+
+CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "unchanged": lambda film: film,
+    "gamma 0.6": lambda film: 255 * (film / 255) ** 0.6,
+    "gamma 1.6": lambda film: 255 * (film / 255) ** 1.6,
+    "haze": lambda film: 0.5 * film + 0.3 * cv2.GaussianBlur(film, (0, 0), 30) + 40,
+    "edge enhancement": lambda film: 2.5 * film - 1.5 * cv2.GaussianBlur(film, (0, 0), 3),
+    "noise of 5 grey levels": lambda film: film + np.random.default_rng(0).normal(0, 5, film.shape),
+    "JPEG quality 50": lambda film: cv2.imdecode(
+        cv2.imencode(".jpg", film.astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 50])[1], 0
+    ),
+    "white border": lambda film: np.pad(film, 80, constant_values=255),
+    "5 degree tilt": _tilted,
+    "256 px": lambda film: cv2.resize(film, (256, 256), interpolation=cv2.INTER_AREA),
+}
+
+
+def report_robustness(data: Path, model: str) -> None:
+    examples = public_set(data, "montgomery", "test")
+    for name, change in CHANGES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            changed = []
+            for example in examples:
+                pixels = np.rint(change(example.film().pixels.astype(np.float32))).clip(0, 255).astype(np.uint8)
+                changed.append(dataclasses.replace(example, path=picture(Path(folder) / f"{len(changed)}.png", pixels)))
+            rows = screen([Path(folder)], "--model", model)
+        cleared = [
+            sum(rows[film.path]["triage"] == "normal" for film in changed if film.label == label)
+            for label in ("normal", "tb")
+        ]
+        print(
+            f"{name}: AUC {auc(scores(changed, rows, 'tb'), scores(changed, rows, 'normal')):.3f}; called normal: {cleared[0]} normal, {cleared[1]} TB"
+        )
+
+
+def spread_over_forms(examples: Sequence[Example]) -> list[float]:
+    """For each film, the range of its scores over four file forms at two sizes."""
+    spreads = []
+    for start in range(0, len(examples), 12):
+        with tempfile.TemporaryDirectory() as name:
+            groups = [
+                _forms(Path(name) / example.path.stem, example.film().pixels)
+                for example in examples[start : start + 12]
+            ]
+            rows = screen([Path(name)])
+        spreads += [float(np.ptp([float(rows[path]["tb_score"]) for path in group])) for group in groups]
+    return spreads
+
+
+def _forms(folder: Path, film: np.ndarray) -> list[Path]:
+    paths = []
+    for size in (512, 3000):
+        deep = cv2.resize(film.astype(np.uint16) * 16, (size, size), interpolation=cv2.INTER_CUBIC).clip(0, 4095)
+        paths += [
+            picture(folder / f"{size}-8.png", np.rint(deep / 16).clip(0, 255).astype(np.uint8)),
+            picture(folder / f"{size}-16.png", deep * 16),
+            dicom(folder / f"{size}-1.dcm", 4095 - deep, PhotometricInterpretation="MONOCHROME1"),
+            dicom(folder / f"{size}-2.dcm", deep),
+        ]
+    return paths
+
+
+def _peak_is_inside(example: Example, rows: Rows) -> bool:
+    path = rows[example.path]["heatmap"]
+    return bool(path) and bool(
+        example.lesions().flat[cv2.GaussianBlur(cv2.imread(path, 0).astype(np.float32), (0, 0), 2).argmax()]
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["tb", "inspection", "robustness", "forms"])
+    parser.add_argument("--model", default=DEFAULT_TB_MODEL)
+    parser.add_argument(
+        "--runs", type=Path, default=Path("runs"), help="where rebuilding the inspector left its variants"
+    )
+    arguments, data = parser.parse_args(), data_folder()
+    if "tb" in arguments.parts:
+        report_tb(data, arguments.model)
+    if "inspection" in arguments.parts:
+        report_inspection(data, arguments.runs)
+    if "robustness" in arguments.parts:
+        report_robustness(data, arguments.model)
+    if "forms" in arguments.parts:
+        spreads = spread_over_forms(public_set(data, "montgomery", "test"))
+        print(
+            f"range of a film's scores over its forms: median {np.median(spreads):.3f}, largest {max(spreads):.3f}; over 0.05: {rate(np.greater(spreads, 0.05))}"
+        )
+
+
+if __name__ == "__main__":
+    main()
