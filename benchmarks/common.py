@@ -19,12 +19,18 @@ def data_folder() -> Path:
     return Path(os.environ["TBDESK_DATA"]).absolute()
 
 
+def tbdesk(home: Path, *words: str | Path) -> None:
+    environment = os.environ | {"TBDESK_HOME": str(home)}
+    done = subprocess.run([sys.executable, "-m", "tbdesk", *words], env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr[-2000:])
+
+
 def screen(paths: Sequence[Path], *options: str | Path) -> Rows:
     """Through the real command, with an empty workspace."""
     with tempfile.TemporaryDirectory() as home:
         out = Path(home) / "results.csv"
-        words = [sys.executable, "-m", "tbdesk", "screen", *paths, "--out", out, *options]
-        subprocess.run(words, env=os.environ | {"TBDESK_HOME": home}, check=True, capture_output=True)
+        tbdesk(Path(home), "screen", *paths, "--out", out, *options)
         with out.open(encoding="utf-8", newline="") as file:
             return {Path(row["path"]): row for row in csv.DictReader(file)}
 

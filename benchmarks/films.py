@@ -13,7 +13,7 @@ from scipy.stats import bootstrap, mannwhitneyu
 from benchmarks.common import Rows, data_folder, rate, screen
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.models.bundle import Bundle
-from tbdesk.models.catalogue import DEFAULT_TB_MODEL, ModelSet
+from tbdesk.models.catalogue import DEFAULTS, Catalogue, ModelSet
 from tbdesk.screening.screener import FilmScreener
 from tbdesk.training.examples import NOT_CHEST_KINDS, Example, not_chest, public_set
 from tbdesk.training.strangers import disguised
@@ -82,7 +82,7 @@ def turned_away(models: ModelSet, examples: Sequence[Example]) -> list[bool]:
 
 def report_inspection(data: Path, runs: Path) -> None:
     """Size, shape and JPEG quality are random for every picture."""
-    shipped = ModelSet.named()
+    shipped = Catalogue().model_set()
     for kind in NOT_CHEST_KINDS:
         without = dataclasses.replace(shipped, inspector=Bundle.open(runs / f"without-{kind}"))
         print(f"{kind}, left out of training: turned away {rate(turned_away(without, not_chest(data, kind)))}")
@@ -125,7 +125,8 @@ def report_robustness(data: Path, model: str) -> None:
             for label in ("normal", "tb")
         ]
         print(
-            f"{name}: AUC {auc(scores(changed, rows, 'tb'), scores(changed, rows, 'normal')):.3f}; called normal: {cleared[0]} normal, {cleared[1]} TB"
+            f"{name}: AUC {auc(scores(changed, rows, 'tb'), scores(changed, rows, 'normal')):.3f}; "
+            f"called normal: {cleared[0]} normal, {cleared[1]} TB"
         )
 
 
@@ -166,7 +167,7 @@ def _peak_is_inside(example: Example, rows: Rows) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["tb", "inspection", "robustness", "forms"])
-    parser.add_argument("--model", default=DEFAULT_TB_MODEL)
+    parser.add_argument("--model", default=DEFAULTS["tb"])
     parser.add_argument(
         "--runs", type=Path, default=Path("runs"), help="where rebuilding the inspector left its variants"
     )
@@ -180,7 +181,8 @@ def main() -> None:
     if "forms" in arguments.parts:
         spreads = spread_over_forms(public_set(data, "montgomery", "test"))
         print(
-            f"range of a film's scores over its forms: median {np.median(spreads):.3f}, largest {max(spreads):.3f}; over 0.05: {rate(np.greater(spreads, 0.05))}"
+            f"range of a film's scores over its forms: median {np.median(spreads):.3f}, "
+            f"largest {max(spreads):.3f}; over 0.05: {rate(np.greater(spreads, 0.05))}"
         )
 
 

@@ -71,7 +71,8 @@ def main() -> None:
             ]
     for site, kept in shares.items():
         print(
-            f"{site}: median {np.median(kept):.1%} kept, lowest {min(kept):.1%}; {np.sum(np.array(kept) >= 0.9)} of {len(kept)} keep 90%"
+            f"{site}: median {np.median(kept):.1%} kept, lowest {min(kept):.1%}; "
+            f"{np.sum(np.array(kept) >= 0.9)} of {len(kept)} keep 90%"
         )
 
 

@@ -20,13 +20,13 @@ from PySide6.QtWidgets import QApplication
 from benchmarks.common import data_folder
 from benchmarks.speed import large_films, memory_mb
 from tbdesk.desk.desk import Desk
+from tbdesk.desk.importing import plan_labels
 from tbdesk.desk.worklist import Scope
 from tbdesk.domain.annotations import Change
 from tbdesk.domain.results import Screened
 from tbdesk.domain.study import Header, Source
 from tbdesk.domain.triage import Outcome
 from tbdesk.imaging.findings import Findings
-from tbdesk.models.catalogue import ModelSet
 from tbdesk.ui.theme import apply_theme
 from tbdesk.ui.window import MainWindow
 from tests.files import ct_slice, opened
@@ -50,7 +50,8 @@ def milliseconds(act: Callable[[], object]) -> float:
 
 def report(title: str, times: list[float]) -> None:
     print(
-        f"{title}: median {np.median(times):.1f} ms ({1000 / np.median(times):.0f} a second), slowest {max(times):.0f} ms"
+        f"{title}: median {np.median(times):.1f} ms ({1000 / np.median(times):.0f} a second), "
+        f"slowest {max(times):.0f} ms"
     )
 
 
@@ -67,7 +68,7 @@ def rest(seconds: float) -> None:
 
 
 def new_window(home: Path) -> MainWindow:
-    window = MainWindow(Desk(home, ModelSet.named()))
+    window = MainWindow(Desk(home))
     window.show()
     window.activateWindow()
     until(window.isActiveWindow)
@@ -138,7 +139,8 @@ def scan(scratch: Path) -> None:
         lambda: peak.append(memory_mb(psutil.Process())),
     )
     print(
-        f"a CT of 500 slices opened, masked and screened at once: at most {max(peak):.0f} MB in all processes, {memory_mb(psutil.Process()):.0f} MB afterwards"
+        f"a CT of 500 slices opened, masked and screened at once: at most {max(peak):.0f} MB in all "
+        f"processes, {memory_mb(psutil.Process()):.0f} MB afterwards"
     )
     for title, keys in (
         ("one plane", ()),
@@ -153,7 +155,7 @@ def scan(scratch: Path) -> None:
 
 
 def long_list(scratch: Path) -> None:
-    desk, rng = Desk(scratch / "home", ModelSet.named()), np.random.default_rng(0)
+    desk, rng = Desk(scratch / "home"), np.random.default_rng(0)
     (scratch / "films").mkdir()
     tb, store = desk.models.tb, desk.records.store
     with desk.database.transaction():
@@ -184,7 +186,8 @@ def long_list(scratch: Path) -> None:
     window.session.change_query(scope=Scope.FOLDER)
     QApplication.processEvents()
     print(
-        f"{len(window.session.rows):,} rows, from opening the workspace to the list on screen: {time.perf_counter() - began:.2f} s"
+        f"{len(window.session.rows):,} rows, from opening the workspace to the list on screen: "
+        f"{time.perf_counter() - began:.2f} s"
     )
     worklist = window.worklist
     report(
@@ -198,7 +201,7 @@ def long_list(scratch: Path) -> None:
         "filtering by outcome",
         [
             milliseconds(button.click)
-            for button in [*worklist.outcomes.buttons.values()] + [worklist.outcomes.buttons["NORMAL"]]
+            for button in (*worklist.outcomes.buttons.values(), worklist.outcomes.buttons["NORMAL"])
         ],
     )
     report(
@@ -217,6 +220,34 @@ def long_list(scratch: Path) -> None:
     window.close()
 
 
+def training(scratch: Path) -> None:
+    data, window = data_folder(), new_window(scratch / "home")
+    desk = window.session.desk
+    plan = plan_labels(desk.records, data / "xray" / "montgomery" / "labels.csv", "tb")
+    desk.editor.apply([change for change in plan.changes if change.field == "label:tb"], sightings=plan.sightings)
+    window.session.open([data / "xray" / "montgomery" / "images"])
+    until(lambda: window.case.viewer.viewing)
+    window.show_models(1)
+    page = window.models.train
+    rest(1)
+    for recipe, settings in (("quick", ""), ("full", "steps=8")):
+        page.recipe.show_value(recipe)
+        page.name.setText(recipe)
+        page.settings.setText(settings)
+        page.start.button.click()
+        turns, pressed = [], time.monotonic()
+        while not (page.chosen and page.chosen.name == recipe and page.chosen.state in ("done", "failed")):
+            turns.append(milliseconds(lambda: time.sleep(0.001)))
+            if time.monotonic() - pressed > 0.5:
+                pressed = time.monotonic()
+                turns.append(milliseconds(window.action["next"].trigger))
+        print(
+            f"{recipe} fine-tune, paging through films: {page.chosen.state}; "
+            f"the window's longest stall {max(turns):.0f} ms in {sum(turns) / 1000:.0f} s"
+        )
+    window.close()
+
+
 def start(scratch: Path) -> None:
     def first_paint() -> None:
         subprocess.run([sys.executable, "-c", _FIRST_PAINT], env=os.environ | {"TBDESK_HOME": str(scratch)}, check=True)
@@ -225,7 +256,7 @@ def start(scratch: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (start, films, scan, long_list)}
+    parts = {part.__name__: part for part in (start, films, scan, long_list, training)}
     if len(sys.argv) == 1:  # Each in a process of its own, so that none inherits another's memory.
         for name in parts:
             subprocess.run([sys.executable, "-m", "benchmarks.window", name], check=True)

@@ -1,5 +1,6 @@
 """Picks the window or a command."""
 
+import io
 import multiprocessing
 import os
 import sys
@@ -17,6 +18,9 @@ def main() -> int:
 
         return run_window(arguments.paths)
     from tbdesk.cli.commands import run_command
+
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows console may not be able to spell a name.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
     return run_command(arguments)
 

@@ -12,9 +12,11 @@ import qasync
 from tbdesk.cli.commands import run_command
 from tbdesk.cli.parser import parse
 from tbdesk.desk.desk import Desk
-from tbdesk.domain.thresholds import Thresholds
+from tbdesk.domain.thresholds import Thresholds, logit
 from tbdesk.imaging.film import Film
-from tbdesk.models.catalogue import ModelSet
+from tbdesk.models.bundle import Bundle
+from tbdesk.models.catalogue import DEFAULTS, Catalogue
+from tbdesk.models.graph import sigmoid
 from tbdesk.screening.screener import FilmScreener
 from tbdesk.ui.theme import apply_theme
 from tests.driver import Driver
@@ -38,25 +40,32 @@ def data():
 @pytest.fixture(scope="session")
 def models():
     """Shipped networks, with their limits fitted to drawings: a healthy one is normal, and a sick one TB."""
-    shipped = ModelSet.named("tb-transformer")
+    shipped = Catalogue().model_set(tb="tb-transformer")
     settings = shipped.inspector.settings | {
         "greatest_distance": 1.15 * shipped.inspector.settings["greatest_distance"]
     }
     lenient = dataclasses.replace(shipped, inspector=dataclasses.replace(shipped.inspector, settings=settings))
     screener = FilmScreener(lenient)
     healthy, sick = (
-        [screener.screen(Film(chest(seed, sick))).result.score for seed in range(6)] for sick in (False, True)
+        [logit(screener.screen(Film(chest(seed, sick))).result.score) for seed in range(8)] for sick in (False, True)
     )
     gap = min(sick) - max(healthy)
     assert gap > 0
-    thresholds = Thresholds(max(healthy) + 0.45 * gap, max(healthy) + 0.55 * gap)
+    thresholds = Thresholds(*(float(sigmoid(max(healthy) + share * gap)) for share in (0.45, 0.55)))
     return dataclasses.replace(lenient, tb=dataclasses.replace(shipped.tb, thresholds=thresholds))
 
 
 @pytest.fixture
-def command(models, monkeypatch):
+def drawn_models(models, monkeypatch):
+    """Makes `models` the ones that a desk starts with."""
+    open_bundle, fitted = Bundle.open, {bundle.folder: bundle for bundle in (models.inspector, models.tb)}
+    monkeypatch.setattr(Bundle, "open", lambda folder: fitted.get(folder) or open_bundle(folder))
+    monkeypatch.setitem(DEFAULTS, "tb", models.tb.name)
+
+
+@pytest.fixture
+def command(drawn_models, monkeypatch):
     """Runs a command line in this process, and returns its exit code."""
-    monkeypatch.setattr(ModelSet, "named", lambda name=None: models)
     monkeypatch.setattr("tbdesk.desk.desk._QUIET_S", 0)
     return lambda *words: run_command(parse([str(word) for word in words]))
 
@@ -81,11 +90,11 @@ def rows_of(path):
 
 
 @pytest.fixture
-def new_desk(home, models):
+def new_desk(home, drawn_models):
     desks = []
 
     def make(folder=home):
-        desks.append(Desk(folder, models))
+        desks.append(Desk(folder))
         return desks[-1]
 
     yield make

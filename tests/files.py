@@ -8,7 +8,7 @@ from pydicom.encaps import encapsulate
 
 from tbdesk.imaging.discovery import Finder, describe_image
 from tbdesk.imaging.reading import read
-from tests.phantoms import CT_SPACING_MM
+from tests.phantoms import CT_SPACING_MM, chest
 
 
 def picture(path, pixels):
@@ -114,3 +114,12 @@ def little_films(folder, count, **tags):
     if tags:
         return [dicom(folder / f"{number}.dcm", made, **tags) for number, made in enumerate(pixels)]
     return [picture(folder / f"{number}.png", made) for number, made in enumerate(pixels)]
+
+
+def site(folder, count):
+    """`count` healthy and `count` sick films of different people, and their labels sheet."""
+    rows = ["path,label"]
+    for number in range(2 * count):
+        label = "tb" if number >= count else "normal"
+        rows.append(f"{picture(folder / f'{number}.png', chest(number, label == 'tb')).name},{label}")
+    return sheet(folder / "labels.csv", "\n".join(rows))

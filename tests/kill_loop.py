@@ -10,12 +10,13 @@ from pathlib import Path
 from tbdesk.desk.editor import Editor
 from tbdesk.desk.records import Records
 from tbdesk.domain.study import Source
+from tbdesk.models.catalogue import Catalogue
 from tbdesk.workspace.database import Database
 from tbdesk.workspace.studies import StudyStore
 
 
 def edit_for_ever(folder, confirmations):
-    records = Records(Database(folder), "models")
+    records = Records(Database(folder), Catalogue().model_set)
     editor = Editor(records, records.catch_up)
     while True:
         number = int(records.studies["0"].fields.get("note", 0)) + 1

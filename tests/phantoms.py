@@ -108,6 +108,18 @@ def chest(seed=0, sick=False):
         patch = _blur(cv2.circle(np.zeros_like(film), (160, 150), 50, 1, -1), 10)
         film += patch * lungs * (0.22 + 0.45 * _blur(rng.standard_normal(film.shape), 3))
     film += 0.02 * _blur(rng.standard_normal(film.shape), 1.2)
+    # No two people have the same ribs.
+    bend_x, bend_y = (
+        cv2.resize(rng.normal(0, 4, (6, 6)).astype(np.float32), film.shape, interpolation=cv2.INTER_CUBIC)
+        for _ in range(2)
+    )
+    film = cv2.remap(
+        film.astype(np.float32),
+        np.float32(columns + bend_x),
+        np.float32(rows + bend_y),
+        cv2.INTER_LINEAR,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
     return np.clip(film * 255, 0, 255).astype(np.uint8)
 
 

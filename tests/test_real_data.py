@@ -21,7 +21,7 @@ from tbdesk.imaging.dicom.frames import read_frames
 from tbdesk.imaging.discovery import describe, describe_image, identify
 from tbdesk.imaging.rendering import greys
 from tbdesk.imaging.windowing import window_between
-from tbdesk.models.catalogue import ModelSet
+from tbdesk.models.catalogue import Catalogue
 from tbdesk.training.examples import NOT_CHEST_KINDS, not_chest, public_set
 from tests.files import opened
 
@@ -38,7 +38,7 @@ def test_montgomery_which_no_model_trained_on(data, tmp_path):
 
 
 def test_no_held_out_film_trained_the_model(data):
-    trained = ModelSet.named().trained_on
+    trained = Catalogue().model_set().trained_on
     assert identify(describe_image(public_set(data, "shenzhen", "train")[0].path)) in trained
     held_out = [example for source in films.SETS for example in public_set(data, source, *films.HELD_OUT)]
     assert trained.isdisjoint(identify(describe_image(example.path)) for example in held_out)
@@ -47,9 +47,9 @@ def test_no_held_out_film_trained_the_model(data):
 def test_the_inspector_turns_away_other_pictures_and_keeps_sick_chests(data):
     """The shipped inspector has seen these other pictures; benchmarks/films.py leaves each kind out."""
     others = [example for kind in NOT_CHEST_KINDS for example in not_chest(data, kind)]
-    assert all(films.turned_away(ModelSet.named(), others))
+    assert all(films.turned_away(Catalogue().model_set(), others))
     sick = public_set(data, "rsna", "test") + public_set(data, "tbx11k", "test")
-    assert np.mean(films.turned_away(ModelSet.named(), sick)) <= 0.01
+    assert np.mean(films.turned_away(Catalogue().model_set(), sick)) <= 0.01
 
 
 def test_a_film_scores_the_same_in_every_form_and_size(data):
@@ -65,7 +65,7 @@ def test_real_dicom_chests_are_scored_and_nothing_else_is(data):
 
 def test_flipped_labels_come_first_in_check_these(data, home):
     truth = {str(example.path): example.label for example in public_set(data, "montgomery", "test")}
-    desk = Desk(home, ModelSet.named())
+    desk = Desk(home)
     desk.open([data / "xray" / "montgomery" / "images"])
     asyncio.run(desk.screen_all())
     caught = []

@@ -1,5 +1,3 @@
-import asyncio
-import dataclasses
 import os
 import shutil
 import subprocess
@@ -13,13 +11,10 @@ import numpy as np
 import pytest
 from pydicom import uid
 
-from tbdesk.desk.desk import Desk
 from tbdesk.domain.errors import PassingFault
-from tbdesk.domain.thresholds import Thresholds
-from tbdesk.domain.triage import Outcome
 from tbdesk.imaging import reading
 from tbdesk.jobs.worker import Worker
-from tbdesk.screening import calls
+from tbdesk.screening import calls, screener
 from tests.conftest import rows_of
 from tests.files import dataset, dicom, little_films, picture, sheet
 from tests.phantoms import chest
@@ -127,7 +122,7 @@ def screened(monkeypatch):
     return names
 
 
-def test_only_a_changed_file_or_model_is_screened_again(tmp_path, screen, screened, models, home):
+def test_only_a_changed_file_or_model_is_screened_again(tmp_path, screen, screened, models):
     picture(tmp_path / "a.bmp", chest(0))
     picture(tmp_path / "b.bmp", chest(1))
     first = screen(tmp_path)
@@ -138,11 +133,8 @@ def test_only_a_changed_file_or_model_is_screened_again(tmp_path, screen, screen
     assert {name: row["triage"] for name, row in screen(tmp_path).items()} == {"a.bmp": "tb", "moved.bmp": "normal"}
     assert sorted(screened) == ["a.bmp", "a.bmp", "b.bmp"]
 
-    desk = Desk(home, dataclasses.replace(models, tb=dataclasses.replace(models.tb, thresholds=Thresholds(None, 1.0))))
-    desk.open([tmp_path])
-    asyncio.run(desk.screen_all())
-    assert [row.outcome for row in desk.rows] == [Outcome.REVIEW] * 2
-    desk.close()
+    assert {row["model"] for row in screen(tmp_path, "--model", "tb-cnn").values()} == {"tb-cnn"}
+    assert (screen(tmp_path)["moved.bmp"]["model"], len(screened)) == (models.tb.name, 5)
 
 
 def faulty_decoder(source, *more):
@@ -152,14 +144,14 @@ def faulty_decoder(source, *more):
         time.sleep(600)
     if source.path.endswith("bug.png"):
         raise ZeroDivisionError
-    return calls._screen(source, *more)
+    return screener.screen(source, *more)
 
 
 def test_a_decoder_that_crashes_or_hangs_costs_one_row_and_is_tried_again(tmp_path, screen, monkeypatch):
     for number, name in enumerate(("bug", "crash", "hang", "well", "zlast")):
         picture(tmp_path / f"{name}.png", chest(number))
     with monkeypatch.context() as patch:
-        patch.setattr(calls, "_screen", faulty_decoder)
+        patch.setattr(screener, "screen", faulty_decoder)
         patch.setattr(calls, "_timeout_s", lambda source: 1 if source.path.endswith("hang.png") else 120)
         rows = screen(tmp_path)
     for name, cause in (("crash.png", "crashed"), ("hang.png", "hung"), ("bug.png", "ZeroDivisionError")):

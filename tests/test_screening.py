@@ -14,9 +14,9 @@ from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import POSES, Box
 from tbdesk.imaging.preparation import prepare
 from tbdesk.models.bundle import GRAPH, Bundle
-from tbdesk.models.catalogue import SHIPPED, ModelSet, tb_model_names
+from tbdesk.models.catalogue import SHIPPED, Catalogue
+from tbdesk.models.classifiers import load_classifier
 from tbdesk.models.lungs import Lungs
-from tbdesk.models.tb import load_tb_model
 from tbdesk.screening.screener import FilmScreener
 from tests.files import dicom, opened, picture
 from tests.phantoms import chest, chest_ct, lung_field
@@ -31,10 +31,10 @@ def dice(first, second):
     return 2 * (first & second).sum() / (first.sum() + second.sum())
 
 
-@pytest.mark.parametrize("name", tb_model_names())
+@pytest.mark.parametrize("name", ["tb-default", "tb-cnn", "tb-transformer", "tb-svm"])
 def test_every_tb_model_finds_the_lesion(name):
-    bundle = ModelSet.named(name).tb
-    model = load_tb_model(bundle)
+    bundle = Catalogue().open(name)
+    model = load_classifier(bundle)
     healthy, sick = (model.assess(prepare(Film(chest(0, sick))).picture, Box()) for sick in (False, True))
     assert 0 <= healthy.score < sick.score <= 1
     row, column = np.unravel_index(sick.lesion_logits.argmax(), sick.lesion_logits.shape)
@@ -142,7 +142,7 @@ def test_what_is_not_a_chest_film_gets_no_score(screener, pixels):
 
 def test_a_nan_is_a_failure_and_not_a_low_score(models):
     with pytest.raises(UnusableImage, match="no number"):
-        load_tb_model(models.tb).assess(np.full((512, 512), np.nan, np.float32), Box())
+        load_classifier(models.tb).assess(np.full((512, 512), np.nan, np.float32), Box())
 
 
 def test_a_hidden_lung_keeps_the_whole_film_in_the_crop_and_bars_normal(screener):

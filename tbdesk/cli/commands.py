@@ -1,4 +1,4 @@
-"""What each command does."""
+"""Runs a command. Those about films, labels and the workspace are here."""
 
 import asyncio
 import contextlib
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from tbdesk.cli.shared import check_target, open_desk, say
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.exporting import export_coco, export_labels
 from tbdesk.desk.importing import plan_labels, plan_patients
@@ -18,7 +19,6 @@ from tbdesk.desk.worklist import count_outcomes
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import check_writable
 from tbdesk.domain.triage import Outcome
-from tbdesk.models.catalogue import DEFAULT_TB_MODEL, ModelSet, tb_model_names
 from tbdesk.reports.label_sheets import read_patients
 from tbdesk.workspace import backups
 from tbdesk.workspace.database import Database, workspace_folder
@@ -28,17 +28,20 @@ def run_command(arguments: Namespace) -> int:
     commands: dict[str, Callable[[Namespace], None]] = {
         "screen": lambda arguments: asyncio.run(_screen(arguments)),
         "labels": lambda arguments: (_import if arguments.action == "import" else _export)(arguments),
-        "models": _list_models,
         "backup": _back_up,
         "restore": _restore,
     }
     try:
+        if arguments.command not in commands:
+            from tbdesk.cli import models  # Slow to load.
+
+            commands[arguments.command] = getattr(models, arguments.command)
         commands[arguments.command](arguments)
     except UserError as error:
-        _say(f"tbdesk: {error}")
+        say(f"tbdesk: {error}")
         return 1
     except KeyboardInterrupt:
-        _say("tbdesk: stopped. What was screened so far is kept")
+        say("tbdesk: stopped. What was finished so far is kept")
         return 130
     return 0
 
@@ -47,7 +50,7 @@ async def _screen(arguments: Namespace) -> None:
     masks, heatmaps = (folder and Path(os.path.abspath(folder)) for folder in (arguments.masks, arguments.heatmaps))
     if arguments.patients and arguments.out.resolve() == arguments.patients.resolve():
         raise UserError("--out would replace the patients sheet")
-    _check_target(arguments.out, ".csv")
+    check_target(arguments.out, ".csv")
     patients = read_patients(arguments.patients) if arguments.patients else None
     if patients and patients.problems:
         raise UserError(
@@ -55,7 +58,7 @@ async def _screen(arguments: Namespace) -> None:
                 "Nothing was screened, because the patients sheet has values that cannot be read:", patients.problems
             )
         )
-    with _desk(arguments.model) as desk:
+    with open_desk(arguments.model or "") as desk:
         desk.open(arguments.paths)
         desk.leave_out = list(filter(None, (masks, heatmaps)))
         for folder in desk.leave_out:
@@ -69,23 +72,23 @@ async def _screen(arguments: Namespace) -> None:
                 desk.screening.add(desk.rows)
                 await desk.screening.finish()
         if patients and plan.problems:
-            _say(_lines("These rows of the patients sheet were not used in full:", plan.problems))
+            say(_lines("These rows of the patients sheet were not used in full:", plan.problems))
         rows = [row for row in desk.rows if not row.is_missing]
         write_results(desk.records, rows, arguments.out, masks, heatmaps)
         counts = count_outcomes(rows)
         outcomes = ", ".join(f"{counts[outcome]} {outcome.code}" for outcome in Outcome)
-        _say(f"{len(rows)} studies: {outcomes}; {desk.skipped} other files skipped. Written to {arguments.out}")
+        say(f"{len(rows)} studies: {outcomes}; {desk.skipped} other files skipped. Written to {arguments.out}")
 
 
 def _import(arguments: Namespace) -> None:
-    with _desk() as desk:
+    with open_desk() as desk:
         plan = plan_labels(desk.records, arguments.file, arguments.task, arguments.second_annotator)
         if plan.problems and not (arguments.skip_unusable or arguments.dry_run):
             raise UserError(
                 _lines("Nothing was imported. Mend these rows, or leave them out with --skip-unusable:", plan.problems)
             )
         if plan.problems:
-            _say(_lines("These rows cannot be used:", plan.problems))
+            say(_lines("These rows cannot be used:", plan.problems))
         if arguments.dry_run:
             print(*plan.details(), sep="\n")
         else:
@@ -94,27 +97,20 @@ def _import(arguments: Namespace) -> None:
 
 
 def _export(arguments: Namespace) -> None:
-    _check_target(arguments.file, ".csv", ".json")
-    with _desk() as desk:
+    check_target(arguments.file, ".csv", ".json")
+    with open_desk() as desk:
         if arguments.file.suffix.lower() == ".json":
             count = export_coco(desk.records, arguments.file, arguments.de_identified)
         else:
             count = export_labels(desk.records, arguments.file, arguments.task, arguments.de_identified)
-    _say(f"{count} studies written to {arguments.file}")
-
-
-def _list_models(_: Namespace) -> None:
-    for name in tb_model_names():
-        bundle = ModelSet.named(name).tb
-        kind = f"mean of {' and '.join(bundle.members)}" if bundle.members else bundle.recipe["architecture"]
-        print(f"{'*' if name == DEFAULT_TB_MODEL else ' '} {name:<16}{bundle.task:<4}{bundle.hash[:12]}  {kind}")
+    say(f"{count} studies written to {arguments.file}")
 
 
 def _back_up(arguments: Namespace) -> None:
-    _check_target(arguments.file, ".sqlite")
+    check_target(arguments.file, ".sqlite")
     with contextlib.closing(Database(workspace_folder())) as database:
         backups.back_up(database, arguments.file)
-    _say(f"The workspace was copied to {arguments.file}")
+    say(f"The workspace was copied to {arguments.file}")
 
 
 def _restore(arguments: Namespace) -> None:
@@ -122,17 +118,7 @@ def _restore(arguments: Namespace) -> None:
     if backup is None:
         raise UserError("There is no automatic backup; name a backup file")
     kept = backups.restore(workspace_folder(), backup)
-    _say(f"Restored {backup}" + (f". The workspace as it was is kept as {kept}" if kept else ""))
-
-
-@contextlib.contextmanager
-def _desk(model: str | None = None) -> Iterator[Desk]:
-    with contextlib.closing(Desk(workspace_folder(), ModelSet.named(model or DEFAULT_TB_MODEL))) as desk:
-        yield desk
-        try:
-            backups.back_up_if_due(desk.database)
-        except UserError as error:  # The command's own work is done.
-            _say(f"tbdesk: no automatic backup was made. {error}")
+    say(f"Restored {backup}" + (f". The workspace as it was is kept as {kept}" if kept else ""))
 
 
 @contextlib.contextmanager
@@ -148,16 +134,5 @@ def _progress(desk: Desk) -> Iterator[None]:
         show(())
 
 
-def _check_target(path: Path, *suffixes: str) -> None:
-    """A slip of the shell, as in `--out *.dcm`, must not cost an image."""
-    if path.is_file() and path.stat().st_size and path.suffix.lower() not in suffixes:
-        raise UserError(f"{path} exists and is not a {' or '.join(suffixes)} file, so it was not replaced")
-    check_writable(path)
-
-
 def _lines(first: str, others: Iterable[str]) -> str:
     return "\n  ".join([first, *others])
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)

@@ -17,8 +17,9 @@ from tbdesk.domain.errors import UserError
 from tbdesk.domain.study import Source
 from tbdesk.domain.triage import Outcome
 from tbdesk.imaging.discovery import Finder
-from tbdesk.models.catalogue import ModelSet
+from tbdesk.models.catalogue import DEFAULTS, ModelSet
 from tbdesk.workspace import backups
+from tbdesk.workspace.choices import Choices
 from tbdesk.workspace.database import Database
 
 T = TypeVar("T")
@@ -30,22 +31,31 @@ _LONGEST_COPY_S = 120.0
 class Desk:
     """Its state changes only on the event loop's thread."""
 
-    def __init__(self, workspace: Path, models: ModelSet) -> None:
-        self.models = models
+    def __init__(self, workspace: Path, tb_model: str = "") -> None:
+        """`tb_model` takes the active one's place, for this desk alone."""
         self.database = Database(workspace)
-        self.records = Records(self.database, self.models.key)
+        self.choices = Choices(self.database)
+        self._tb_model = tb_model
+        self.notice = ""
+        """What the user should hear about the models in use."""
+        self.records = Records(self.database, self._choose_models)
         self.editor = Editor(self.records, self.catch_up)
-        self._threads = ThreadPoolExecutor(worker_count() + 3)
-        self.screening = Screening(self.records, models, self._threads, self.catch_up, lambda: self.on_change(()))
+        self._threads = ThreadPoolExecutor(worker_count() + 5)
+        self.screening = Screening(self.records, self._threads, self.catch_up, lambda: self.on_change(()))
         self.on_change: Callable[[Collection[Study]], None] = lambda studies: None
         """Called with the studies that changed; with none when only the rows or the progress did."""
         self.paths: list[Path] = []
         self.leave_out: list[Path] = []
         self.skipped = 0
         self._keys: dict[tuple[str, str], None] = {}
-        self._unsettled: set[Row] = set()
+        self._admitted: dict[Row, tuple[Source, float]] = {}
+        """How and when each new row was listed."""
         self._erased: set[Source] = set()
         self._stop_listing = threading.Event()
+
+    @property
+    def models(self) -> ModelSet:
+        return self.records.models
 
     @property
     def rows(self) -> list[Row]:
@@ -67,6 +77,7 @@ class Desk:
         folders = tuple(os.path.join(path, "") for path in self.paths if path.is_dir())
         self._keys = {key: None for key in self.records.rows if key[0].startswith(folders) or key[0] in names}
         self.skipped = 0
+        self._admitted.clear()
         self.screening.restart()
         self.on_change(())
 
@@ -111,10 +122,13 @@ class Desk:
             self.records.load()
             self.editor.forget_steps()
             self.screening.restart()
+            self.screening.add(self.rows)
             self.on_change(self.records.studies.values())
         elif touched := self.records.catch_up():
             self.screening.add(
-                study.row for study in touched if study.summary and study.summary.masks != study.masks_key
+                study.row
+                for study in touched
+                if study.summary and study.summary.inputs != self.records.inputs_key(study)
             )
             self.on_change(touched)
 
@@ -145,14 +159,23 @@ class Desk:
         self._threads.shutdown(cancel_futures=True)
         self.database.close()
 
+    def _choose_models(self) -> ModelSet:
+        names, self.notice = {task: self.choices.active(task) for task in DEFAULTS}, ""
+        for task, name in names.items():
+            # A backup holds no models, so one restored on another computer may name one that is not there.
+            try:
+                list(self.choices.catalogue.open(name, task).parts())
+            except UserError:
+                names[task] = DEFAULTS[task]
+                self.notice += f"The model {name} is missing or damaged, so {DEFAULTS[task]} is used. "
+        return self.choices.catalogue.model_set(**names | ({"tb": self._tb_model} if self._tb_model else {}))
+
     def _admit(self, source: Source) -> bool:
         """True unless the source's row was there already, and as it is."""
         row = self.records.rows.get(source.key)
-        is_same = (
-            row
-            and row.source.fingerprint == source.fingerprint
-            and (row.source.kind == source.kind or row in self._unsettled)
-        )
+        # Reading a file through can turn its row unreadable. That is no news for as long as it is listed the same.
+        listed = self._admitted[row][0] if row in self._admitted else row.source if row else None
+        is_same = listed and (listed.fingerprint, listed.kind) == (source.fingerprint, source.kind)
         if row and is_same:
             is_news = row.is_missing or source.key not in self._keys
             row.is_missing = False
@@ -162,7 +185,7 @@ class Desk:
             if row:
                 self._let_go(row)
             is_news, self.records.rows[source.key] = True, Row(source)
-            self._unsettled.add(self.records.rows[source.key])
+            self._admitted[self.records.rows[source.key]] = source, time.monotonic()
         self._keys[source.key] = None
         return is_news
 
@@ -171,7 +194,7 @@ class Desk:
         was_missing, row.is_missing = row.is_missing, True
         study = row.study
         has_moved = study and study.row is not row and not study.row.is_missing and study.row.source.key in self._keys
-        was_a_part = study and not study.fields and row in self._unsettled and self._was_being_copied(row, study)
+        was_a_part = study and not study.fields and self._was_being_copied(row, study)
         if study and not (has_moved or was_a_part):
             return not was_missing
         if study:
@@ -180,13 +203,13 @@ class Desk:
                 self.records.drop(study)
         del self.records.rows[row.source.key]
         self._keys.pop(row.source.key, None)
-        self._unsettled.discard(row)
+        self._admitted.pop(row, None)
         return True
 
-    @staticmethod
-    def _was_being_copied(row: Row, study: Study) -> bool:
+    def _was_being_copied(self, row: Row, study: Study) -> bool:
+        is_new = row in self._admitted and time.monotonic() - self._admitted[row][1] < _LONGEST_COPY_S
         is_incomplete = bool(row.source.series) or study.outcome in (None, Outcome.NOT_SCREENED)
-        return is_incomplete and all(map(os.path.exists, row.source.files))
+        return is_new and is_incomplete and all(map(os.path.exists, row.source.files))
 
 
 def _next_batch(listing: Iterator[Source]) -> list[Source]:

@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tbdesk.desk.records import Records, Study
@@ -12,7 +12,9 @@ from tbdesk.domain.annotations import (
     AGE,
     LABS,
     LESIONS,
+    LUNGS_TASK,
     MASK,
+    NOTE,
     PATIENT_ID,
     SEX,
     Change,
@@ -64,11 +66,7 @@ class Plan:
 
 
 def plan_labels(records: Records, path: Path, task: str, second_annotator: bool = False) -> Plan:
-    if path.is_dir():
-        top = Path(os.path.abspath(path))
-        statements = labels_from_names(top, [source.path for source in Finder().find([top])], task)
-    else:
-        statements = read_labels(path, task)
+    statements = _label_statements(path, task)
     with contextlib.closing(_Planner(records, statements)) as planner:
         for statement in statements.rows:
             planner.take(statement, by_patient_id=None)
@@ -76,6 +74,23 @@ def plan_labels(records: Records, path: Path, task: str, second_annotator: bool 
         if second_annotator:
             planner.keep_first_opinions(task)
         return planner.finish()
+
+
+def stated_fields(records: Records, sheet: Path, task: str) -> tuple[dict[str, tuple[Source, dict[str, str]]], Plan]:
+    """What a sheet, or a folder's names, say of each study. Only the lungs task takes a sheet's masks."""
+    statements = _label_statements(sheet, task)
+    # Copies of one film are kept together whatever IDs they have.
+    with contextlib.closing(_Planner(records, statements, may_differ=(PATIENT_ID, NOTE))) as planner:
+        for statement in statements.rows:
+            planner.take(statement if task == LUNGS_TASK else replace(statement, mask=None), by_patient_id=None)
+        return planner.stated(), planner.finish()
+
+
+def _label_statements(path: Path, task: str) -> Statements:
+    if not path.is_dir():
+        return read_labels(path, task)
+    top = Path(os.path.abspath(path))
+    return labels_from_names(top, [source.path for source in Finder().find([top])], task)
 
 
 def plan_patients(records: Records, statements: Statements, studies: Collection[Study]) -> Plan:
@@ -90,13 +105,15 @@ def plan_patients(records: Records, statements: Statements, studies: Collection[
 
 
 class _Planner:
-    def __init__(self, records: Records, statements: Statements) -> None:
+    def __init__(self, records: Records, statements: Statements, may_differ: Collection[str] = ()) -> None:
+        self._may_differ = {LABS, LESIONS, *may_differ}
         self._records = records
         self._plan = Plan(problems=list(statements.problems), notes=list(statements.notes))
         self._wanted: defaultdict[str, dict[str, str]] = defaultdict(dict)
         self._first_said: dict[tuple[str, str], tuple[str, str]] = {}
         self._disputed: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._named: defaultdict[str, dict[str, Source]] = defaultdict(dict)
+        self._sources: dict[str, Source] = {}
         self._worker = Worker()
 
     def take(self, statement: Statement, by_patient_id: set[Study] | None) -> None:
@@ -140,6 +157,9 @@ class _Planner:
         kappa = cohens_kappa(pairs)
         agreement = f"Both labelled {len(pairs)} studies and disagree on {len(self._plan.conflicts)}"
         self._plan.notes.append(f"{agreement}; Cohen's kappa {'is not defined' if kappa is None else f'{kappa:.2f}'}")
+
+    def stated(self) -> dict[str, tuple[Source, dict[str, str]]]:
+        return {study_id: (self._sources[study_id], fields) for study_id, fields in self._wanted.items()}
 
     def finish(self) -> Plan:
         for study_id, wanted in self._wanted.items():
@@ -212,6 +232,7 @@ class _Planner:
 
     def _add(self, statement: Statement, study_id: str, source: Source, stated: dict[str, str]) -> None:
         held, wanted, header = self._held(study_id), self._wanted[study_id], source.header
+        self._sources[study_id] = source
         self._plan.names[study_id] = os.path.basename(source.path)
         in_file = {PATIENT_ID: header.patient_id, SEX: header.sex, AGE: "" if header.age is None else f"{header.age:g}"}
         fields = {name: value for name, value in stated.items() if name in held or value != in_file.get(name)}
@@ -234,7 +255,7 @@ class _Planner:
             fields[LABS] = pack(with_lab(unpack_labs(wanted.get(LABS, held.get(LABS, ""))), statement.lab))
         for name, value in fields.items():
             first, place = self._first_said.setdefault((study_id, name), (value, statement.place))
-            if value != first and name not in (LABS, LESIONS):
+            if value != first and name not in self._may_differ:
                 self._plan.problems.append(
                     f"{statement.place}: the same study as {place}, with another {field_title(name)}"
                 )

@@ -4,19 +4,19 @@ import contextlib
 import functools
 import gc
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import xxhash
 
 from tbdesk.domain.annotations import FACT_FIELDS, PATIENT_ID, is_mask_field
 from tbdesk.domain.facts import Facts
 from tbdesk.domain.patients import Visit, are_one_person, corrected, facts_of
-from tbdesk.domain.results import Result
+from tbdesk.domain.results import Result, is_pneumonia_age
 from tbdesk.domain.study import Header, Source
 from tbdesk.domain.triage import Outcome, outcome_with
 from tbdesk.imaging.findings import Overlays
-from tbdesk.workspace.backups import GENERATION
-from tbdesk.workspace.database import Database
+from tbdesk.models.catalogue import ModelSet
+from tbdesk.workspace.database import GENERATION, Database
 from tbdesk.workspace.edits import EditStore
 from tbdesk.workspace.studies import StudyStore, Summary
 
@@ -78,11 +78,11 @@ class Row:
 
 
 class Records:
-    def __init__(self, database: Database, models_key: str) -> None:
+    def __init__(self, database: Database, choose_models: Callable[[], ModelSet]) -> None:
         self.database = database
         self.store = StudyStore(database)
         self.edits = EditStore(database)
-        self.models_key = models_key
+        self._choose_models = choose_models
         self.load()
 
     def load(self) -> None:
@@ -90,6 +90,7 @@ class Records:
         self.rows: dict[tuple[str, str], Row] = {}
         self._patients: defaultdict[str, list[Study]] = defaultdict(list)
         self._generation = self.database.setting(GENERATION)
+        self.models = self._choose_models()
         self._sighting_mark = self._result_mark = 0
         with _without_collection():
             values, self._edit_mark = self.edits.current()
@@ -97,13 +98,16 @@ class Records:
 
     @property
     def is_outdated(self) -> bool:
-        """True once a restore or an erasure has taken rows away, after which only `load` will do."""
+        """True after a restore, an erasure or a change of model, when only `load` will do."""
         return self._generation != self.database.setting(GENERATION)
 
     def catch_up(self) -> set[Study]:
         """Takes in what any thread or process has stored since, and returns the studies that it touched."""
         values, self._edit_mark = self.edits.changes(self._edit_mark)
         return self._take_in(values)
+
+    def inputs_key(self, study: Study) -> str:
+        return study.masks_key + (self.models.pneumonia_key if is_pneumonia_age(study.header.age) else "")
 
     def drop(self, study: Study) -> None:
         del self.studies[study.id]
@@ -139,7 +143,7 @@ class Records:
         for study_id, summary in summaries:
             study = self.studies.get(study_id)
             if study and (
-                summary.models == self.models_key or not study.summary or study.summary.models != self.models_key
+                summary.models == self.models.key or not study.summary or study.summary.models != self.models.key
             ):
                 study.summary = summary
                 touched.add(study)

@@ -19,6 +19,7 @@ from tbdesk.reports.sheets import write_sheet
 COLUMNS = (
     *("study_id", "path", "patient_id", "modality", "triage", "tb_score", "mdr_probability", "mdr_basis", "reason"),
     *("model", "mask", "heatmap", "reading", "model_hash", "rule_out_threshold", "upper_threshold"),
+    *("member_scores", "pneumonia", "pneumonia_score"),
     *(f"{side}_lung_{measure}" for side in ("right", "left") for measure in ("ml", "dense_share", "low_density_share")),
 )
 
@@ -68,6 +69,12 @@ def _line(records: Records, row: Row) -> dict[str, object]:
             )
         case Screened():
             rule_out = result.thresholds.rule_out
+            line["member_scores"] = " ".join(f"{member.name}={member.score:.6f}" for member in result.members)
+            if child := result.pneumonia:
+                line |= {
+                    "pneumonia": "likely" if child.is_likely else "unlikely",
+                    "pneumonia_score": f"{child.score:.6f}",
+                }
             line |= {
                 "modality": "xray",
                 "tb_score": f"{result.score:.6f}",
@@ -93,7 +100,7 @@ def _write_pictures(records: Records, study: Study, masks: Path | None, heatmaps
         mask = unpack_mask(drawn[MASK]) * 255 if drawn else overlays.lungs.mask_on_grid(overlays.shape)
         write_whole(path := masks / f"{study.id}.png", encode_png(mask))
         written["mask"] = str(path)
-    if heatmaps:
+    if heatmaps and overlays.heatmap:
         is_shared = masks and os.path.realpath(masks) == os.path.realpath(heatmaps)
         write_whole(
             path := heatmaps / f"{study.id}{'-heatmap' if is_shared else ''}.png",

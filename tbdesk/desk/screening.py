@@ -30,13 +30,11 @@ class Screening:
     def __init__(
         self,
         records: Records,
-        models: ModelSet,
         threads: Executor,
         after_storing: Callable[[], None],
         after_resting: Callable[[], None],
     ) -> None:
         self._records = records
-        self._models = models
         self._threads = threads
         self._after_storing = after_storing
         self._after_resting = after_resting
@@ -88,11 +86,18 @@ class Screening:
         if row.is_missing or row.study is None:
             return not row.is_missing
         study, summary = row.study, row.study.summary
-        if summary is None or summary.models != self._records.models_key or summary.masks != study.masks_key:
+        if summary is None or (summary.models, summary.inputs) != (
+            self._records.models.key,
+            self._records.inputs_key(study),
+        ):
             return True
         return (summary.may_pass or bool(self.ct_masks and calls.is_volume(row.source))) and study.id not in self._tried
 
     def _start(self) -> None:
+        try:
+            asyncio.get_running_loop()
+        except RuntimeError:  # A command that only imports labels screens nothing.
+            return
         while self._idle and not self.is_paused and len(self._workers) - len(self._idle) < self.left:
             task = asyncio.ensure_future(self._work(self._idle.pop()))
             self._tasks.add(task)
@@ -128,7 +133,14 @@ class Screening:
             study = row.study
             async with self._one_volume if calls.is_volume(row.source) else contextlib.nullcontext():
                 await loop.run_in_executor(
-                    self._threads, self._store_result, worker, row.source, study, study.mask_values, study.masks_key
+                    self._threads,
+                    self._store_result,
+                    worker,
+                    row.source._replace(header=study.header),
+                    study,
+                    study.mask_values,
+                    self._records.models,
+                    self._records.inputs_key(study),
                 )
             self._tried.add(study.id)
             self._after_storing()
@@ -137,18 +149,24 @@ class Screening:
         self._records.store.remember([identified(row.source)])
 
     def _store_result(
-        self, worker: Worker, source: Source, study: Study, mask_values: dict[str, str], masks_key: str
+        self,
+        worker: Worker,
+        source: Source,
+        study: Study,
+        mask_values: dict[str, str],
+        models: ModelSet,
+        inputs_key: str,
     ) -> None:
         drawn = self._records.edits.masks(study.id, mask_values)
         mask_path = str(self.ct_masks / f"{study.id}.nii.gz") if self.ct_masks else ""
         try:
             if source.kind == "unreadable":
                 raise PassingFault(source.problem)
-            findings = calls.screen(worker, source, self._models, drawn, mask_path)
+            findings = calls.screen(worker, source, models, drawn, mask_path)
             if fingerprint(source.files) != source.fingerprint:
                 raise PassingFault(STILL_WRITTEN)
         except UnusableImage as error:
             if worker.is_closed:
                 return
             findings = failure(error, source.header.modality)
-        self._records.store.store(study.id, self._records.models_key, masks_key, findings)
+        self._records.store.store(study.id, models.key, inputs_key, findings)

@@ -25,6 +25,7 @@ class Scope(Enum):
     LABEL_NEXT = "Label next"
     CHECK_THESE = "Check these"
     EVERYONE = "All studies"
+    CHOSEN = "From evaluation"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Query:
     column: str = "outcome"
     descending: bool = False
     task: str = "tb"
+    chosen: frozenset[str] = frozenset()
+    """The studies of Scope.CHOSEN."""
     is_blind: bool = False
     """Nothing about the list, its order included, may give the model's opinion away."""
 
@@ -53,7 +56,8 @@ def urgency(row: Row) -> float:
     return _RANKS[study.outcome] - (-0.5 if score is None else score)
 
 
-def in_scope(desk: Desk, scope: Scope) -> list[Row]:
+def in_scope(desk: Desk, query: Query) -> list[Row]:
+    scope = query.scope
     if scope is Scope.FOLDER:
         return desk.rows
     if scope in (Scope.LABEL_NEXT, Scope.CHECK_THESE) and desk.paths:
@@ -64,7 +68,7 @@ def in_scope(desk: Desk, scope: Scope) -> list[Row]:
         return [
             study.row for study in studies if not (study.fields and is_cleared(study.fields, study.facts))
         ] + waiting
-    return [study.row for study in studies]
+    return [study.row for study in studies if scope is Scope.EVERYONE or study.id in query.chosen]
 
 
 def count_outcomes(rows: Iterable[Row]) -> Counter[Outcome | None]:
@@ -114,7 +118,7 @@ def contradiction(study: Study, task: str, thresholds: Thresholds | None) -> tup
 
 
 def _queue(desk: Desk, rows: list[Row], query: Query) -> list[Row]:
-    thresholds, field = desk.models.tb.thresholds, label_field(query.task)
+    thresholds, field = desk.choices.thresholds(desk.models.tb), label_field(query.task)
     ranked: list[tuple[float, Row]] = []
     for row in rows:
         if row.study is None:

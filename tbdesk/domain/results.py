@@ -13,6 +13,23 @@ class MemberScore(NamedTuple):
     upper: float
 
 
+class Pneumonia(NamedTuple):
+    """A second opinion on a young child's film. It has no part in TB triage."""
+
+    model: str
+    score: float
+    threshold: float
+
+    @property
+    def is_likely(self) -> bool:
+        return self.score >= self.threshold
+
+
+def is_pneumonia_age(years: float | None) -> bool:
+    """The ages of the children whose films trained the model."""
+    return years is not None and 1 <= years < 6
+
+
 class LungMeasures(NamedTuple):
     volume_ml: float
     dense_share: float
@@ -29,6 +46,7 @@ class Screened:
     notes: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
     """Reasons to distrust a low score."""
+    pneumonia: Pneumonia | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.score <= 1:

@@ -1,8 +1,10 @@
 """The two cuts on a TB score, and the rule that fits them."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 SENSITIVITY = 0.95
 SPECIFICITY = 0.98
@@ -14,6 +16,10 @@ class Thresholds:
     """Scores under this may be called normal. With none, nobody is."""
     upper: float
     """Scores at or above this are "TB likely"."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= (self.rule_out or 0) <= self.upper <= math.nextafter(1, 2):
+            raise ValueError("The thresholds are out of order")
 
     def band(self, score: float) -> int:
         """0 under the rule-out threshold, 1 between the two, and 2 from the upper one."""
@@ -27,19 +33,30 @@ class Bands:
     tb: Sequence[int]
     normal: Sequence[int]
 
+    @classmethod
+    def counted(cls, thresholds: Thresholds, tb: Iterable[float], normal: Iterable[float]) -> "Bands":
+        counts = (Counter(map(thresholds.band, scores)) for scores in (tb, normal))
+        return cls(*([count[band] for band in range(3)] for count in counts))
+
     def chance_of_tb(self, band: int, prevalence: float) -> float:
         # Half a film is added to each band, so that an empty one does not claim certainty.
         if_tb, if_normal = ((counts[band] + 0.5) / (sum(counts) + 1.5) for counts in (self.tb, self.normal))
         return prevalence * if_tb / (prevalence * if_tb + (1 - prevalence) * if_normal)
 
 
-def fit_thresholds(tb_by_source: Iterable[Sequence[float]], normal: Sequence[float]) -> Thresholds:
-    """The highest rule-out that keeps 95% of each source's TB films, and the upper cut at 98% specificity."""
-    rule_out = min(sorted(scores)[_share_of(len(scores), 1 - SENSITIVITY)] for scores in tb_by_source)
-    highest_spared = sorted(normal, reverse=True)[_share_of(len(normal), 1 - SPECIFICITY)]
-    upper = math.nextafter(highest_spared, math.inf)
+def fit_thresholds(
+    tb_by_source: Iterable[Sequence[float]], normal: Sequence[float], sensitivity: float = SENSITIVITY
+) -> Thresholds:
+    """The highest rule-out that keeps `sensitivity` of each source's TB films, and the upper threshold."""
+    rule_out = min(sorted(scores)[_share_of(len(scores), 1 - sensitivity)] for scores in tb_by_source)
+    upper = upper_threshold(normal)
     # Where the classes lie so far apart that the cuts cross, the lower one is the safe choice for both.
     return Thresholds(min(rule_out, upper), upper)
+
+
+def upper_threshold(normal: Sequence[float]) -> float:
+    """At 98% specificity."""
+    return math.nextafter(sorted(normal, reverse=True)[_share_of(len(normal), 1 - SPECIFICITY)], math.inf)
 
 
 def _share_of(count: int, share: float) -> int:
@@ -50,3 +67,11 @@ def _share_of(count: int, share: float) -> int:
 def logit(score: float) -> float:
     bounded = min(max(score, 1e-9), 1 - 1e-9)
     return math.log(bounded / (1 - bounded))
+
+
+class Setting(NamedTuple):
+    """What a threshold's consequences depend on. The costs are in any one currency."""
+
+    prevalence: float
+    test_cost: float
+    film_cost: float

@@ -12,7 +12,7 @@ class Overlays(NamedTuple):
     shape: tuple[int, ...]
     """The film's."""
     lungs: Overlay
-    heatmap: Overlay
+    heatmap: Overlay | None
 
 
 class Findings(NamedTuple):

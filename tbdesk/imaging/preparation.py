@@ -18,7 +18,19 @@ _ISLAND_CONTRAST = 0.06
 _ISLAND_AREA = 0.6
 _RANK_BINS = 2048
 
-Tone = Literal["standardise", "equalise"]
+Tone = Literal[
+    "standardise",
+    "equalise",
+    "clahe-1-2",
+    "clahe-1-4",
+    "clahe-2-4",
+    "clahe-2-8",
+    "clahe-3-8",
+    "clahe-3-16",
+    "clahe-4-16",
+    "clahe-4-32",
+]
+"""CLAHE's two numbers are its clip limit and its tiles a side."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +79,9 @@ def network_input(picture: np.ndarray, box: Box, size_px: int, tone: Tone = "sta
     cut = resized(picture[box.slices(picture.shape)], size_px)
     if tone == "equalise":
         cut = _ranks(cut)
+    elif tone != "standardise":
+        limit, tiles = map(int, tone.split("-")[1:])
+        cut = cv2.createCLAHE(limit, (tiles, tiles)).apply(np.rint(np.clip(cut, 0, 1) * 255).astype(np.uint8))
     mean, deviation = cv2.meanStdDev(cut)
     return np.asarray((cut - mean.item()) / (deviation.item() + 1e-6), np.float32)[..., None]
 

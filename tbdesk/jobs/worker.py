@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tbdesk.domain.errors import PassingFault, UserError
+from tbdesk.jobs.progress import Progress, Reporter
 
 T = TypeVar("T")
 _CHUNK_BYTES = 2**20
@@ -26,18 +27,46 @@ class Worker:
     def __init__(self) -> None:
         self._child: tuple[BaseProcess, Connection] | None = None
         self.is_closed = False
+        self._is_stopping = False
 
     def call(self, timeout_s: float, function: Callable[..., T], *arguments: Any) -> T:
-        _, pipe = self._started()
+        return self._exchange(timeout_s, function, arguments, None)
+
+    def supervise(self, on_progress: Callable[[Progress], None], function: Callable[..., T], *arguments: Any) -> T:
+        """For long work. `function` gets a Reporter as its last argument."""
+        return self._exchange(None, function, arguments, on_progress)
+
+    def ask_to_stop(self) -> None:
+        """From any thread: supervised work ends at its next step, and keeps what it can."""
+        self._is_stopping = True
+
+    def _exchange(
+        self,
+        timeout_s: float | None,
+        function: Callable[..., T],
+        arguments: tuple[Any, ...],
+        on_progress: Callable[[Progress], None] | None,
+    ) -> T:
+        process, pipe = self._started()
         try:
-            _send(pipe, (function, arguments))
-            if not pipe.poll(timeout_s):
-                self.stop()
-                raise PassingFault(f"Reading the file hung, and was stopped after {timeout_s:.0f} seconds")
-            answer: T | UserError = _receive(pipe)
+            _send(pipe, (function, arguments, on_progress is not None))
+            while True:
+                if not pipe.poll(timeout_s):
+                    self.stop()
+                    raise PassingFault(f"Reading the file hung, and was stopped after {timeout_s:.0f} seconds")
+                answer: T | UserError | Progress = _receive(pipe)
+                if not isinstance(answer, Progress):
+                    break
+                assert on_progress
+                on_progress(answer)
+                if self._is_stopping:
+                    self._is_stopping = False
+                    pipe.send_bytes(b"stop")
         except (EOFError, OSError) as error:
+            process.join(1)
+            how = "was killed, most likely for lack of memory" if process.exitcode == -9 else "crashed"
             self.stop()
-            raise PassingFault("The decoder crashed on this file, or ran out of memory") from error
+            raise PassingFault(f"The job {how}" if on_progress else f"The decoder {how} on this file") from error
         except MemoryError as error:
             self.stop()
             raise PassingFault("There is not enough memory for this study") from error
@@ -85,7 +114,9 @@ def _serve(pipe: Connection) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # Decoders print chatter, with file names in it.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     while True:
-        _send(pipe, _answer(*_receive(pipe)))
+        function, arguments, is_supervised = _receive(pipe)
+        reporter = Reporter(lambda progress: _send(pipe, progress), pipe.poll)
+        _send(pipe, _answer(function, (*arguments, reporter) if is_supervised else arguments))
 
 
 def _answer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
@@ -97,7 +128,7 @@ def _answer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         return PassingFault("There is not enough memory for this study")
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
-        return PassingFault(f"tbdesk failed on this study ({type(error).__name__} in {place.name})")
+        return PassingFault(f"tbdesk failed here ({type(error).__name__} in {place.name})")
 
 
 def _exit_with_parent() -> None:

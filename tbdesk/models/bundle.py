@@ -1,13 +1,19 @@
-"""A model on disk: a JSON manifest, a LiteRT graph, and the weights as safetensors for further training."""
+"""A model on disk: a JSON manifest, with a LiteRT graph, arrays as safetensors, or the bundles that it is made of."""
 
 import hashlib
 import json
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import safetensors.numpy
+
 from tbdesk.domain.errors import DamagedModel
+from tbdesk.domain.files import write_whole
 from tbdesk.domain.thresholds import Bands, Thresholds
 
 FORMAT = 1
@@ -15,17 +21,21 @@ MANIFEST = "manifest.json"
 GRAPH = "graph.tflite"
 WEIGHTS = "weights.safetensors"
 TRAINED_ON = "trained-on.txt"
+CARD = "CARD.md"
+MEMBERS = "members"
+NAME = re.compile(r"\w(?:[\w.\-]{0,62}\w)?")
 
 
 @dataclass(frozen=True)
 class Bundle:
     folder: Path
     task: str
+    kind: str
     recipe: dict[str, Any] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     """Each file's SHA-256."""
     members: dict[str, str] = field(default_factory=dict)
-    """For an ensemble, the hash of each bundle that it averages. They lie in folders beside this one."""
+    """The hash of each bundle that this one is made of."""
     thresholds: Thresholds | None = None
     bands: Bands | None = None
     settings: dict[str, float] = field(default_factory=dict)
@@ -38,9 +48,12 @@ class Bundle:
                 raise DamagedModel(f"The model {folder.name} needs a newer tbdesk")
             for name, kind in (("thresholds", Thresholds), ("bands", Bands)):
                 manifest[name] = kind(**manifest[name]) if manifest.get(name) else None
-            return cls(folder, **manifest)
+            bundle = cls(folder, **manifest)
+            if not (bundle.files.keys() <= {GRAPH, WEIGHTS} and all(map(NAME.fullmatch, bundle.members.keys()))):
+                raise ValueError("It names files outside itself")
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise DamagedModel(f"The model {folder.name} is missing or damaged; install tbdesk again") from error
+            raise DamagedModel(f"The model {folder.name} is missing or damaged") from error
+        return bundle
 
     @property
     def name(self) -> str:
@@ -49,47 +62,90 @@ class Bundle:
     @property
     def hash(self) -> str:
         """Changes with anything that changes the model's output."""
-        return sha256(json.dumps([self.recipe, self.files, self.members, self.settings], sort_keys=True).encode())
+        return sha256(
+            json.dumps([self.kind, self.recipe, self.files, self.members, self.settings], sort_keys=True).encode()
+        )
+
+    @property
+    def holds_pixels(self) -> bool:
+        """The support vectors of an SVM on pixels are patients' films."""
+        return any(part.kind == "svm" and not part.members for part in self.parts())
 
     def member_bundles(self) -> list["Bundle"]:
-        members = [Bundle.open(self.folder.parent / name) for name in self.members]
+        """A clinic's model holds copies of its members, so an upgrade cannot change it. Shipped ones share theirs."""
+        place = self.folder / MEMBERS if (self.folder / MEMBERS).is_dir() else self.folder.parent
+        members = [Bundle.open(place / name) for name in self.members]
         for member in members:
             if member.hash != self.members[member.name]:
                 raise DamagedModel(f"The model {member.name} is not the one that {self.name} was built on")
         return members
 
+    def parts(self) -> Iterator["Bundle"]:
+        yield self
+        for member in self.member_bundles():
+            yield from member.parts()
+
     def read(self, name: str) -> bytes:
         try:
             data = (self.folder / name).read_bytes()
         except OSError as error:
-            raise DamagedModel(f"The model {self.name} lacks its file {name}; install tbdesk again") from error
+            raise DamagedModel(f"The model {self.name} lacks its file {name}") from error
         if sha256(data) != self.files.get(name):
-            raise DamagedModel(f"The file {name} of the model {self.name} is damaged; install tbdesk again")
+            raise DamagedModel(f"The file {name} of the model {self.name} is damaged")
         return data
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        return safetensors.numpy.load(self.read(WEIGHTS))
+
     def trained_on(self) -> frozenset[str]:
-        """The IDs of the studies that trained the model, whose scores say nothing about their labels."""
-        if self.members:
-            return frozenset().union(*(member.trained_on() for member in self.member_bundles()))
-        return frozenset((self.folder / TRAINED_ON).read_text(encoding="ascii").split())
+        """The IDs of the studies that trained the model, whose scores say nothing about how good it is."""
+        lists = (part.folder / TRAINED_ON for part in self.parts())
+        return frozenset(
+            study_id for path in lists if path.exists() for study_id in path.read_text("ascii", "replace").split()
+        )
 
     def save_trained_on(self, study_ids: Iterable[str]) -> None:
-        (self.folder / TRAINED_ON).write_text("\n".join(sorted(study_ids)) + "\n", encoding="ascii")
+        write_whole(self.folder / TRAINED_ON, "".join(f"{study_id}\n" for study_id in sorted(set(study_ids))).encode())
 
-    def save(self) -> None:
-        manifest = {"format": FORMAT, **asdict(self)}
+    def saved(self, **changes: Any) -> "Bundle":
+        changed = replace(self, **changes)
+        manifest = {"format": FORMAT, **asdict(changed)}
         del manifest["folder"]
-        self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+        write_whole(changed.folder / MANIFEST, f"{json.dumps(manifest, indent=2)}\n".encode())
+        return changed
+
+    def copied_to(self, folder: Path) -> "Bundle":
+        """With its members inside it."""
+        if folder != self.folder:
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+            for name in (*self.files, TRAINED_ON, CARD):
+                if (self.folder / name).exists():
+                    shutil.copyfile(self.folder / name, folder / name)
+            for member in self.member_bundles():
+                member.copied_to(folder / MEMBERS / member.name)
+        return self.saved(folder=folder)
 
 
-def write_bundle(folder: Path, task: str, recipe: dict[str, Any], files: dict[str, bytes]) -> Bundle:
-    folder.mkdir(parents=True, exist_ok=True)
+def write_bundle(
+    folder: Path,
+    task: str,
+    kind: str,
+    recipe: dict[str, Any],
+    files: dict[str, bytes],
+    members: Sequence[Bundle] = (),
+    share_members: bool = False,
+) -> Bundle:
     for name, data in files.items():
-        (folder / name).write_bytes(data)
-    bundle = Bundle(folder, task, recipe, {name: sha256(data) for name, data in files.items()})
-    bundle.save()
-    return bundle
+        write_whole(folder / name, data)
+    for member in () if share_members else members:
+        member.copied_to(folder / MEMBERS / member.name)
+    hashes = {name: sha256(data) for name, data in files.items()}
+    return Bundle(folder, task, kind, recipe, hashes, {member.name: member.hash for member in members}).saved()
+
+
+def packed(arrays: dict[str, np.ndarray]) -> bytes:
+    return safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
 
 
 def sha256(data: bytes) -> str:

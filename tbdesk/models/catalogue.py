@@ -1,14 +1,17 @@
-"""The models of this installation."""
+"""The models of this installation: those that ship, and those that the clinic has stored."""
 
 import functools
 from dataclasses import dataclass
+from pathlib import Path
 
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.resources import RESOURCES
-from tbdesk.models.bundle import MANIFEST, Bundle, sha256
+from tbdesk.models.bundle import MANIFEST, NAME, Bundle, sha256
 
 SHIPPED = RESOURCES / "models"
-DEFAULT_TB_MODEL = "tb-default"
+DEFAULTS = {"tb": "tb-default", "pneumonia": "pneumonia-default", "lungs": "lungs"}
+"""By task."""
+INSPECTOR = "inspector"
 # Raise this when a change to reading, preparing or masking can change a result, so that stored ones are redone.
 _PIPELINE = 1
 
@@ -20,12 +23,11 @@ class ModelSet:
     inspector: Bundle
     lungs: Bundle
     tb: Bundle
+    pneumonia: Bundle
 
-    @classmethod
-    def named(cls, tb_model: str = DEFAULT_TB_MODEL) -> "ModelSet":
-        if tb_model != DEFAULT_TB_MODEL and tb_model not in (names := tb_model_names()):
-            raise UserError(f"There is no TB model named {tb_model}. There are: {', '.join(names)}")
-        return cls(*(Bundle.open(SHIPPED / name) for name in ("inspector", "lungs", tb_model)))
+    def for_task(self, task: str) -> Bundle:
+        bundle: Bundle = getattr(self, task)
+        return bundle
 
     @functools.cached_property
     def trained_on(self) -> frozenset[str]:
@@ -33,14 +35,53 @@ class ModelSet:
 
     @functools.cached_property
     def key(self) -> str:
-        """Results stored under another key are out of date."""
-        thresholds = [bundle.thresholds for bundle in (self.tb, *self.tb.member_bundles())]
-        return sha256(repr((_PIPELINE, self.inspector.hash, self.lungs.hash, self.tb.hash, thresholds)).encode())[:16]
+        """TB results stored under another key are out of date."""
+        thresholds = [bundle.thresholds for bundle in self.tb.parts()]
+        return sha256(
+            repr((_PIPELINE, self.inspector.hash, self.lungs.hash, self.tb.name, self.tb.hash, thresholds)).encode()
+        )[:16]
+
+    @functools.cached_property
+    def pneumonia_key(self) -> str:
+        return sha256(repr((self.pneumonia.name, self.pneumonia.hash, self.pneumonia.thresholds)).encode())[:16]
 
     def __hash__(self) -> int:
-        return hash(self.key)
+        return hash((self.key, self.pneumonia_key))
 
 
-def tb_model_names() -> list[str]:
-    bundles = (Bundle.open(manifest.parent) for manifest in sorted(SHIPPED.glob(f"*/{MANIFEST}")))
-    return [bundle.name for bundle in bundles if bundle.task == "tb"]
+class Catalogue:
+    def __init__(self, stored: Path | None = None) -> None:
+        self.stored = stored
+
+    def names(self) -> list[str]:
+        places = filter(None, (SHIPPED, self.stored))
+        folders = (manifest.parent for place in places for manifest in sorted(place.glob(f"*/{MANIFEST}")))
+        return list(
+            dict.fromkeys(folder.name for folder in folders if folder.name != INSPECTOR and NAME.fullmatch(folder.name))
+        )
+
+    def open(self, name: str, task: str = "") -> Bundle:
+        if name not in (names := self.names()):
+            raise UserError(f"There is no model named {name}. There are: {', '.join(names)}")
+        # The clinic's own comes first, should a later release ship one of the same name.
+        bundle = Bundle.open(self.stored / name if self.stored and self.is_stored(name) else SHIPPED / name)
+        if task and bundle.task != task:
+            raise UserError(f"{name} is a model for the task {bundle.task}, not for {task}")
+        return bundle
+
+    def is_stored(self, name: str) -> bool:
+        return bool(self.stored and (self.stored / name / MANIFEST).exists())
+
+    def model_set(self, **names: str) -> ModelSet:
+        """The default for each task that is not named."""
+        chosen = {task: self.open(name, task) for task, name in (DEFAULTS | names).items()}
+        return ModelSet(Bundle.open(SHIPPED / INSPECTOR), **chosen)
+
+    def place_for(self, name: str) -> Path:
+        """Where a new model of this name goes."""
+        assert self.stored
+        if not NAME.fullmatch(name):
+            raise UserError(f"“{name}” cannot name a model: use up to 64 letters, digits, dots and dashes")
+        if name.casefold() in map(str.casefold, (INSPECTOR, *self.names())):
+            raise UserError(f"There is already a model named {name}")
+        return self.stored / name

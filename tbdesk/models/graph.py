@@ -1,7 +1,8 @@
 """Runs a bundle's network with LiteRT, so that screening never loads TensorFlow."""
 
+from typing import Any
+
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
 
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.imaging.geometry import Box
@@ -11,6 +12,8 @@ from tbdesk.models.bundle import GRAPH, Bundle
 
 class Graph:
     def __init__(self, bundle: Bundle) -> None:
+        from ai_edge_litert.interpreter import Interpreter  # Only child processes need it.
+
         self._bundle = bundle
         # One thread: a film to each core is faster than two cores to a film.
         self._interpreter = Interpreter(model_content=bundle.read(GRAPH), num_threads=1)
@@ -18,9 +21,8 @@ class Graph:
         self._input = self._interpreter.get_input_details()[0]["index"]
         self._output = self._interpreter.get_output_details()[0]["index"]
 
-    def run(self, picture: np.ndarray, box: Box) -> np.ndarray:
-        recipe = self._bundle.recipe
-        given = network_input(picture, box, recipe["input_px"], recipe["tone"])
+    def run(self, picture: np.ndarray, crop: Box) -> np.ndarray:
+        given = recipe_input(self._bundle.recipe, picture, crop)
         self._interpreter.set_tensor(self._input, given[None])
         self._interpreter.invoke()
         output: np.ndarray = self._interpreter.get_tensor(self._output)[0]
@@ -30,5 +32,9 @@ class Graph:
         return output
 
 
+def recipe_input(recipe: dict[str, Any], picture: np.ndarray, crop: Box) -> np.ndarray:
+    return network_input(picture, Box() if recipe["crop"] == "film" else crop, recipe["input_px"], recipe["tone"])
+
+
 def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
+    return 0.5 + 0.5 * np.tanh(logits / 2)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tbdesk.imaging.geometry import Box, resized
+from tbdesk.imaging.geometry import Box, Overlay, resized
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.graph import Graph, sigmoid
 
@@ -35,6 +35,9 @@ class Lungs:
         cleaned = np.where(inside, np.maximum(shares, 0.51), np.minimum(shares, 0.49))
         count = sum(cv2.contourArea(contour) >= _SMALLER_LUNG * cv2.contourArea(kept[0]) for contour in kept)
         return cls(cleaned, box, count)
+
+    def overlay(self) -> Overlay:
+        return Overlay(np.rint(self.shares * 255).astype(np.uint8), self.box)
 
     @property
     def extent(self) -> Box:

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from datetime import date, datetime
 
@@ -50,7 +51,7 @@ def label(text: str, task: str) -> str:
 def age(text: str) -> str:
     if is_unknown(text):
         return ""
-    match = _AGE.fullmatch(text.strip())
+    match = _AGE.fullmatch(unicodedata.normalize("NFKC", text).strip())
     years = float(match[1].replace(",", ".")) / _UNITS_A_YEAR[(match[2] or "y")[0].lower()] if match else math.inf
     if years > OLDEST_YEARS:
         raise ValueError(f"“{text}” is not an age; write years from 0 to {OLDEST_YEARS}, or such as “8 months”")
@@ -59,7 +60,7 @@ def age(text: str) -> str:
 
 def number(text: str) -> float:
     with contextlib.suppress(ValueError):
-        if math.isfinite(value := float(text.replace(",", "."))):
+        if math.isfinite(value := float(unicodedata.normalize("NFKC", text).replace(",", "."))):
             return value
     raise ValueError(f"“{text}” is not a number")
 

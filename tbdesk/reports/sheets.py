@@ -25,7 +25,9 @@ _SYNONYMS = {
     "notes": "note",
     "tb_contact": "contact",
     "previous_tb_treatment": "previous_tb",
-    "clinical_risk_factor": "hiv",
+    **dict.fromkeys(("clinical_risk_factor", "hiv_status"), "hiv"),
+    **dict.fromkeys(("symptom", "tb_symptoms"), "symptoms"),
+    "age_years": "age",
 }
 
 

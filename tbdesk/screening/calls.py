@@ -4,6 +4,7 @@ import contextlib
 import os
 from pathlib import Path
 
+from tbdesk.domain.errors import DamagedModel, UnusableImage
 from tbdesk.domain.study import Source
 from tbdesk.imaging import reading
 from tbdesk.imaging.findings import Findings
@@ -11,7 +12,9 @@ from tbdesk.imaging.masks import DrawnMasks, ct_mask, import_mask, pack_mask
 from tbdesk.imaging.reading import Image
 from tbdesk.imaging.volume import Volume
 from tbdesk.jobs.worker import Worker
+from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import ModelSet
+from tbdesk.screening import screener
 
 FILM_TIMEOUT_S = 60.0
 _SLOWEST_BYTES_A_SECOND = 1_000_000
@@ -22,7 +25,7 @@ def is_volume(source: Source) -> bool:
 
 
 def screen(worker: Worker, source: Source, models: ModelSet, drawn: DrawnMasks, ct_mask_path: str) -> Findings:
-    return worker.call(_timeout_s(source), _screen, source, models, drawn, ct_mask_path)
+    return worker.call(_timeout_s(source), screener.screen, source, models, drawn, ct_mask_path)
 
 
 def read(worker: Worker, source: Source) -> Image:
@@ -42,10 +45,12 @@ def write_ct_mask(worker: Worker, source: Source, drawn: DrawnMasks, path: Path)
     worker.call(_timeout_s(source), _write_ct_mask, source, drawn, path)
 
 
-def _screen(source: Source, models: ModelSet, drawn: DrawnMasks, ct_mask_path: str) -> Findings:
-    from tbdesk.screening import screener  # Only the child loads LiteRT.
-
-    return screener.screen(source, models, drawn, ct_mask_path)
+def try_out(bundle: Bundle) -> None:
+    with contextlib.closing(Worker()) as worker:
+        try:
+            worker.call(FILM_TIMEOUT_S, screener.try_out, bundle)
+        except UnusableImage as error:
+            raise DamagedModel(f"The model {bundle.name} does not run") from error
 
 
 def _shape_of(source: Source) -> tuple[int, int, int]:

@@ -5,53 +5,93 @@ import functools
 import cv2
 import numpy as np
 
-from tbdesk.domain.annotations import MASK
+from tbdesk.domain.annotations import LUNGS_TASK, MASK
 from tbdesk.domain.errors import DamagedModel, UnusableImage
-from tbdesk.domain.results import Measured, MemberScore, Screened
+from tbdesk.domain.results import Measured, MemberScore, Pneumonia, Screened, is_pneumonia_age
 from tbdesk.domain.study import Source
 from tbdesk.domain.thresholds import Thresholds
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.findings import Findings, Overlays, failure
 from tbdesk.imaging.geometry import Box, resized
 from tbdesk.imaging.masks import DrawnMasks, ct_mask, unpack_mask
-from tbdesk.imaging.preparation import prepare
+from tbdesk.imaging.preparation import WORKING_PX, Prepared, prepare
 from tbdesk.imaging.reading import Stack, read
 from tbdesk.imaging.volume import Volume
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import ModelSet
+from tbdesk.models.classifiers import Classifier, load_classifier
 from tbdesk.models.graph import sigmoid
 from tbdesk.models.inspector import Inspector, pose_notes
 from tbdesk.models.lungs import MASK_PX, LungFinder, Lungs
-from tbdesk.models.tb import load_tb_model
+
+_CORRECTED = "The corrected lung mask was used"
 
 
-class FilmScreener:
+class Locator:
+    """Sets a film upright and finds its lungs, for screening and for training alike."""
+
     def __init__(self, models: ModelSet) -> None:
-        self._bundle = models.tb
         self._inspector = Inspector(models.inspector)
         self._lungs = LungFinder(models.lungs)
-        self._tb = load_tb_model(models.tb)
-        self._thresholds = _thresholds(models.tb)
-        self._uppers = {member.name: _thresholds(member).upper for member in models.tb.member_bundles()}
 
-    def screen(self, film: Film, drawn_mask: np.ndarray | None = None) -> Findings:
+    def locate(self, film: Film, drawn_mask: np.ndarray | None) -> tuple[Prepared, Lungs]:
         prepared = self._inspector.upright(prepare(film))
-        notes = pose_notes(prepared.pose)
         if drawn_mask is None:
             lungs = self._lungs.find(prepared.picture)
         else:
             lungs = Lungs.from_shares(resized(prepared.from_film_grid(drawn_mask > 0), MASK_PX), Box())
-            notes += ("The corrected lung mask was used",)
         if not lungs.count:
             raise UnusableImage(
                 "The lungs were not found" if drawn_mask is None else "The corrected lung mask is empty"
             )
-        opinion = self._tb.assess(prepared.picture, lungs.crop)
-        members = tuple(MemberScore(name, score, self._uppers[name]) for name, score in opinion.members.items())
-        doubts = ("Only one lung shows clearly",) if lungs.count == 1 else ()
-        result = Screened(opinion.score, self._bundle.name, self._bundle.hash, self._thresholds, members, notes, doubts)
-        heatmap = prepared.overlay(sigmoid(opinion.lesion_logits), lungs.crop)
+        return prepared, lungs
+
+
+class FilmScreener:
+    def __init__(self, models: ModelSet) -> None:
+        self._models = models
+        self._locator = Locator(models)
+        self._tb = load_classifier(models.tb)
+        self._hash = models.tb.hash
+        self._uppers = {
+            member.name: member.thresholds.upper for member in models.tb.member_bundles() if member.thresholds
+        }
+
+    def screen(self, film: Film, drawn_mask: np.ndarray | None = None, is_young_child: bool = False) -> Findings:
+        prepared, lungs = self._locator.locate(film, drawn_mask)
+        opinion, bundle = self._tb.assess(prepared.picture, lungs.crop), self._models.tb
+        result = Screened(
+            opinion.score,
+            bundle.name,
+            self._hash,
+            _thresholds(bundle),
+            tuple(MemberScore(name, score, self._uppers[name]) for name, score in opinion.members.items()),
+            notes=pose_notes(prepared.pose) + (_CORRECTED,) * (drawn_mask is not None),
+            doubts=("Only one lung shows clearly",) * (lungs.count == 1),
+            pneumonia=self._judge_pneumonia(prepared.picture, lungs.crop) if is_young_child else None,
+        )
+        heatmap = (
+            None if opinion.lesion_logits is None else prepared.overlay(sigmoid(opinion.lesion_logits), lungs.crop)
+        )
         return Findings(result, Overlays(film.pixels.shape, prepared.overlay(lungs.shares, lungs.box), heatmap))
+
+    @functools.cached_property
+    def _pneumonia(self) -> Classifier:
+        return load_classifier(self._models.pneumonia)
+
+    def _judge_pneumonia(self, picture: np.ndarray, crop: Box) -> Pneumonia:
+        bundle = self._models.pneumonia
+        return Pneumonia(bundle.name, self._pneumonia.assess(picture, crop).score, _thresholds(bundle).upper)
+
+
+def try_out(bundle: Bundle) -> None:
+    """Runs a model once on noise, to see that it is one."""
+    picture = np.random.default_rng(0).random((WORKING_PX, WORKING_PX), np.float32)
+    if bundle.task == LUNGS_TASK:
+        LungFinder(bundle).find(picture)
+    elif load_classifier(bundle).assess(picture, Box()).members:
+        for member in bundle.member_bundles():
+            _thresholds(member)
 
 
 def screen(source: Source, models: ModelSet, drawn: DrawnMasks, ct_mask_path: str = "") -> Findings:
@@ -65,7 +105,9 @@ def screen(source: Source, models: ModelSet, drawn: DrawnMasks, ct_mask_path: st
         if isinstance(image, Stack):
             raise UnusableImage(image.why)
         if isinstance(image, Film):
-            return _film_screener(models).screen(image, unpack_mask(drawn[MASK]) if MASK in drawn else None)
+            return _film_screener(models).screen(
+                image, unpack_mask(drawn[MASK]) if MASK in drawn else None, is_pneumonia_age(source.header.age)
+            )
         modality = modality or ("ct" if image.is_hu else "other")
         return Findings(_measure(image, drawn, ct_mask_path))
     except UnusableImage as error:
@@ -77,7 +119,7 @@ def _measure(volume: Volume, drawn: DrawnMasks, mask_path: str) -> Measured:
 
     check_is_ct(volume)
     mask = ct_mask(volume, drawn)
-    notes = (*volume.notes, *coverage_notes(mask), *(("The corrected lung mask was used",) if drawn else ()))
+    notes = (*volume.notes, *coverage_notes(mask), *(_CORRECTED,) * bool(drawn))
     result = Measured(*measure_lungs(volume, mask), notes)
     if mask_path:
         from tbdesk.imaging.volume_files import write_labels

@@ -61,6 +61,21 @@ def retoned(rng: Generator, picture: np.ndarray) -> np.ndarray:
     return compressed(rng, picture) if rng.random() < 0.25 else picture
 
 
+def rich(rng: Generator, planes: list[np.ndarray], crop: Box) -> tuple[list[np.ndarray], Box]:
+    """All of the above for a picture and its masks, with where its crop now lies."""
+    picture = lettered(rng, planes[0]) if rng.random() < 0.3 else planes[0]
+    region = np.zeros_like(picture)
+    region[crop.slices(region.shape)] = 1
+    picture, *masks, region = moved(rng, [picture, *planes[1:], region], degrees=11)
+    # A tilted box has a larger box around it, which `grown` takes back on average.
+    crop = Box() if rng.random() < 0.05 else jittered(rng, Box.around(region > 0.5).grown(-0.03), 0.07)
+    return [retoned(rng, picture), *masks], crop
+
+
+def noisy(rng: Generator, picture: np.ndarray, chance: float, deviation: float) -> np.ndarray:
+    return picture + rng.standard_normal(picture.shape, np.float32) * deviation if rng.random() < chance else picture
+
+
 def compressed(rng: Generator, picture: np.ndarray) -> np.ndarray:
     quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 96))]
     data = cv2.imencode(".jpg", (picture * 255).astype(np.uint8), quality)[1]

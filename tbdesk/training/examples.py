@@ -1,4 +1,4 @@
-"""Labelled films, and the fixed splits of the public sets."""
+"""The public sets, by their fixed splits."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,13 +8,17 @@ import numpy as np
 from tbdesk.domain.annotations import Lesion, label_field
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.resources import RESOURCES
-from tbdesk.imaging.discovery import describe_image
+from tbdesk.domain.samples import Sample
+from tbdesk.imaging.discovery import describe_image, identify
 from tbdesk.imaging.film import Film
-from tbdesk.imaging.masks import import_mask
+from tbdesk.imaging.geometry import Box
+from tbdesk.imaging.masks import import_mask, pack_mask
 from tbdesk.imaging.preparation import Prepared, prepare
 from tbdesk.imaging.reading import read_film
+from tbdesk.models.lungs import LungFinder
 from tbdesk.reports.label_sheets import read_labels
 from tbdesk.reports.sheets import read_sheet
+from tbdesk.training.films import TrainingFilm
 
 NOT_CHEST_KINDS = ("lateral", "hand", "ct-slice", "brain-mr")
 
@@ -37,12 +41,12 @@ class Example:
         assert self.mask is not None
         return import_mask(self.film(), self.mask) > 0
 
-    def lesions(self) -> np.ndarray:
-        inside = np.zeros(self.film().pixels.shape, bool)
-        for box in self.boxes:
-            left, top, right, bottom = map(round, box.bounds)
-            inside[top:bottom, left:right] = True
-        return inside
+    def ready(self, finder: LungFinder | None) -> TrainingFilm:
+        """Cropped by `finder`; without one, with the published lung mask instead."""
+        source, film = describe_image(self.path), self.film()
+        prepared = prepare(film)
+        sample = Sample(identify(source), source, self.label, self.boxes, None if finder else pack_mask(self.lungs()))
+        return TrainingFilm.of(sample, film, prepared, finder.find(prepared.picture).crop if finder else Box())
 
 
 def public_set(data: Path, source: str, *parts: str) -> list[Example]:

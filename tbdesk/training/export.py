@@ -5,29 +5,29 @@ from pathlib import Path
 
 import keras
 import numpy as np
-import safetensors.numpy
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from tbdesk.models.bundle import GRAPH, WEIGHTS, Bundle, write_bundle
+from tbdesk.models.bundle import GRAPH, WEIGHTS, Bundle, packed, write_bundle
 from tbdesk.training.recipes import Recipe
 
 
-def export(model: keras.Model, recipe: Recipe, task: str, folder: Path, kept: keras.Model | None = None) -> Bundle:
-    """`kept` is the part whose weights are stored for further training, where that is not the whole model."""
-    weights = {f"{index:04d}": _compact(array) for index, array in enumerate((kept or model).get_weights())}
-    files = {GRAPH: _graph(model, recipe), WEIGHTS: safetensors.numpy.save(weights)}
-    return write_bundle(folder, task, asdict(recipe), files)
+def export(model: keras.Model, recipe: Recipe, task: str, folder: Path, kept: keras.Model) -> Bundle:
+    """`kept` is the model whose weights are stored for further training."""
+    weights = {f"{index:04d}": _compact(array) for index, array in enumerate(kept.get_weights())}
+    return write_bundle(
+        folder, task, "network", asdict(recipe), {GRAPH: _graph(model, recipe), WEIGHTS: packed(weights)}
+    )
 
 
 def load_weights(model: keras.Model, bundle: Bundle) -> None:
-    weights = safetensors.numpy.load(bundle.read(WEIGHTS))
+    weights = bundle.arrays()
     model.set_weights([weights[name].astype(np.float32) for name in sorted(weights)])
 
 
 def _compact(array: np.ndarray) -> np.ndarray:
     # Vectors are small, and hold variances that half precision would flush to zero.
-    return np.ascontiguousarray(array, np.float16 if array.ndim > 1 else np.float32)
+    return array.astype(np.float16 if array.ndim > 1 else np.float32)
 
 
 def _graph(model: keras.Model, recipe: Recipe) -> bytes:
@@ -35,6 +35,6 @@ def _graph(model: keras.Model, recipe: Recipe) -> bytes:
     function = tf.function(lambda pictures: model(pictures, training=False)).get_concrete_function(shape)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([convert_variables_to_constants_v2(function)])
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    if recipe.architecture in ("unet", "efficientnet"):  # 8-bit weights speed up a transformer, but slow these.
+    if recipe.architecture not in ("dinov2", "inspector"):  # 8-bit weights speed up a transformer, but slow a CNN.
         converter.target_spec.supported_types = [tf.float16]
     return bytes(converter.convert())

@@ -1,7 +1,6 @@
 """What the inspection step learns from."""
 
 import contextlib
-import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from tbdesk.domain.errors import UnusableImage
 from tbdesk.imaging.geometry import POSES, Box, resized
 from tbdesk.imaging.preparation import network_input, prepare
 from tbdesk.imaging.volume import Volume
+from tbdesk.jobs.progress import Reporter
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.inspector import NOT_A_CHEST
 from tbdesk.models.lungs import MASK_PX, LungFinder
@@ -84,7 +84,7 @@ def train(backbone: keras.Model, groups: Mapping[str, Group], recipe: Recipe, ch
         return features[index], classes[index]
 
     pose = inspector.pose_head(features)
-    fit(pose, recipe, draw, keras.losses.SparseCategoricalCrossentropy(from_logits=True), checkpoint)
+    fit(pose, recipe, draw, keras.losses.SparseCategoricalCrossentropy(from_logits=True), checkpoint, Reporter())
     upright = groups["upright"][0]
     distance = inspector.distance_head(upright)
     heads = inspector.joined(pose, distance)
@@ -92,9 +92,7 @@ def train(backbone: keras.Model, groups: Mapping[str, Group], recipe: Recipe, ch
     bundle = export(keras.Model(backbone.input, heads(backbone.output)), recipe, "inspection", folder, kept=heads)
     farthest = float(np.percentile(distance.predict(upright, verbose=0), 99.8))
     settings = {"least_confidence": _LEAST_CONFIDENCE, "greatest_distance": round(_DISTANCE_MARGIN * farthest, 2)}
-    bundle = dataclasses.replace(bundle, settings=settings)
-    bundle.save()
-    return bundle
+    return bundle.saved(settings=settings)
 
 
 def _varied(rng: Generator, picture: np.ndarray) -> np.ndarray:

@@ -11,21 +11,17 @@ from numpy.random import Generator
 from tbdesk.imaging.geometry import Box, resized
 from tbdesk.imaging.preparation import network_input
 from tbdesk.training import augmentation
-from tbdesk.training.examples import Example
+from tbdesk.training.films import TrainingFilm
 from tbdesk.training.fitting import Draw
 from tbdesk.training.recipes import Recipe
 
 
-def drawer(examples: Sequence[Example], recipe: Recipe) -> Draw:
+def drawer(films: Sequence[TrainingFilm], recipe: Recipe) -> Draw:
     size = recipe.input_px
-    pairs = []
-    for example in examples:
-        if example.mask is not None:
-            prepared = example.prepared()
-            pairs.append((resized(prepared.picture, size), resized(prepared.from_film_grid(example.lungs()), size)))
 
     def draw(rng: Generator) -> tuple[np.ndarray, np.ndarray]:
-        picture, lungs = pairs[rng.integers(len(pairs))]
+        film = films[int(rng.integers(len(films)))]
+        picture, lungs = resized(film.picture, size), resized(film.lungs, size)
         for _ in range(rng.choice([0, 0, 1, 2])):
             picture = augmentation.with_opacity(rng, picture, lungs)
         if rng.random() < 0.3:

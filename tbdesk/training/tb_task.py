@@ -5,19 +5,17 @@ them: inside a box is lesion, and the rest of the same film is not.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from keras import ops
 from numpy.random import Generator
 
-from tbdesk.imaging.geometry import Box, resized
+from tbdesk.imaging.geometry import resized
 from tbdesk.imaging.preparation import network_input
-from tbdesk.models.lungs import LungFinder
-from tbdesk.models.tb import top_cells
+from tbdesk.models.classifiers import top_cells
 from tbdesk.training import augmentation
-from tbdesk.training.examples import Example
+from tbdesk.training.films import TrainingFilm
 from tbdesk.training.fitting import Draw
 from tbdesk.training.recipes import Recipe
 
@@ -25,38 +23,19 @@ _LESION_WEIGHT = 3.0
 _CELL_LOSS_WEIGHT = 2.0
 
 
-@dataclass(frozen=True, eq=False)
-class _Film:
-    picture: np.ndarray
-    lesions: np.ndarray
-    crop: Box
-    has_boxes: bool
-    is_tb: bool
-
-
-def teaches(example: Example) -> bool:
-    return bool(example.boxes) or example.label in ("normal", "tb")
-
-
-def drawer(examples: Sequence[Example], weights: Sequence[float], lungs: LungFinder, recipe: Recipe, grid: int) -> Draw:
-    films = [_load(example, lungs) for example in examples]
-    chances = np.array(weights) / sum(weights)
+def drawer(films: Sequence[TrainingFilm], weights: Sequence[float] | None, recipe: Recipe, grid: int) -> Draw:
+    """Without `weights`, normal films and the others are drawn equally often."""
+    positive_count = sum(film.is_positive for film in films)
+    given = weights or [1 / (positive_count if film.is_positive else len(films) - positive_count) for film in films]
+    chances = np.array(given) / sum(given)
 
     def draw(rng: Generator) -> tuple[np.ndarray, np.ndarray]:
         film = films[rng.choice(len(films), p=chances)]
-        picture = film.picture.astype(np.float32)
-        if rng.random() < 0.3:
-            picture = augmentation.lettered(rng, picture)
-        region = np.zeros_like(picture)
-        region[film.crop.slices(region.shape)] = 1
-        planes = [picture, film.lesions.astype(np.float32), region]
-        picture, lesions, region = augmentation.moved(rng, planes, degrees=11)
-        # A tilted box has a larger box around it, which `grown` takes back on average.
-        crop = Box() if rng.random() < 0.05 else augmentation.jittered(rng, Box.around(region > 0.5).grown(-0.03), 0.07)
-        picture = augmentation.retoned(rng, picture)
+        (picture, lesions), crop = augmentation.rich(rng, [film.picture, film.lesions], film.crop)
+        has_boxes = bool(film.sample.lesions)
         target = np.empty((grid, grid, 4), np.float32)
         target[..., 0] = resized(lesions[crop.slices(lesions.shape)], grid)
-        target[..., 1:] = film.has_boxes or not film.is_tb, not film.has_boxes, film.is_tb
+        target[..., 1:] = has_boxes or not film.is_positive, not has_boxes, film.is_positive
         return network_input(picture, crop, recipe.input_px, recipe.tone), target
 
     return draw
@@ -71,10 +50,3 @@ def loss(target: Any, logits: Any) -> Any:
     film_logit = ops.mean(ops.top_k(cells, top_cells(cell_count))[0], axis=1)
     film_loss = ops.binary_crossentropy(is_tb, film_logit, from_logits=True)
     return _CELL_LOSS_WEIGHT * cells_known * ops.mean(cell_loss, axis=1) + label_counts * film_loss
-
-
-def _load(example: Example, lungs: LungFinder) -> _Film:
-    prepared = example.prepared()
-    lesions = prepared.from_film_grid(example.lesions()) > 0.5
-    crop = lungs.find(prepared.picture).crop
-    return _Film(prepared.picture.astype(np.float16), lesions, crop, bool(example.boxes), example.label == "tb")

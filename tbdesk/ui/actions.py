@@ -6,6 +6,7 @@ from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
 LABEL_KEYS = "ASDFGH"
+MODEL_PAGES = {"Choose a model": "Ctrl+M", "Train": "Ctrl+T", "Evaluate": "", "Calibrate": ""}
 PRESET_KEYS = "123456789"
 
 
@@ -107,6 +108,9 @@ MENUS: dict[str, tuple[Entry | None, ...]] = {
         Entry("down", "Slice down, or next case", "Down", repeats=True),
         Entry("first", "Top slice, or first case", "Home"),
         Entry("last", "Bottom slice, or last case", "End"),
+    ),
+    "&Models": tuple(
+        Entry(f"models{number}", f"{title}…", key) for number, (title, key) in enumerate(MODEL_PAGES.items())
     ),
     "&Help": (Entry("keys", "Keys", "F1"), Entry("about", "About tbdesk")),
 }

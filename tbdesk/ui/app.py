@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 
 from tbdesk.desk.desk import Desk
 from tbdesk.domain.errors import UserError
-from tbdesk.models.catalogue import ModelSet
 from tbdesk.ui import dialogs
 from tbdesk.ui.theme import apply_theme
 from tbdesk.ui.window import MainWindow
@@ -47,6 +46,8 @@ def run_window(paths: Sequence[Path]) -> int:
             lambda _, context: report(type(error), error, None) if (error := context.get("exception")) else None
         )
         window.showMaximized()
+        if desk.notice:
+            window.show_failure(desk.notice)
         if paths:
             window.session.open(paths)
         loop.run_forever()
@@ -54,9 +55,9 @@ def run_window(paths: Sequence[Path]) -> int:
 
 
 def _open_desk() -> Desk:
-    folder, models = workspace_folder(), ModelSet.named()
+    folder = workspace_folder()
     try:
-        return Desk(folder, models)
+        return Desk(folder)
     except DamagedWorkspace:
         newest = next(iter(backups.automatic_backups(folder)), None)
         if newest is None:
@@ -68,4 +69,4 @@ def _open_desk() -> Desk:
         if box.exec() != QMessageBox.StandardButton.Yes:
             raise
         backups.restore(folder, newest)
-        return Desk(folder, models)
+        return Desk(folder)

@@ -11,7 +11,7 @@ from tbdesk import __version__
 from tbdesk.domain.annotations import READING, READINGS
 from tbdesk.domain.triage import Outcome
 from tbdesk.ui import dialogs
-from tbdesk.ui.actions import LABEL_KEYS, PRESET_KEYS, key_sheet
+from tbdesk.ui.actions import LABEL_KEYS, MODEL_PAGES, PRESET_KEYS, key_sheet
 from tbdesk.ui.commands import Commands
 from tbdesk.ui.viewer.drawing import TOOLS
 from tbdesk.ui.wording import DISCLAIMER
@@ -90,6 +90,7 @@ class Bindings:
             **{f"tab{number}": partial(window.tabs.setCurrentIndex, number) for number in range(window.tabs.count())},
             **{name: partial(self._toggle_layer, layer) for name, layer in _LAYERS.items()},
             **{tool: partial(self._hold, tool) for tool in TOOLS},
+            **{f"models{number}": partial(window.show_models, number) for number in range(len(MODEL_PAGES))},
             "merge_labels": partial(commands.import_labels, second_annotator=True),
             "export_shared": partial(commands.export_labels, de_identified=True),
             "history": commands.show_history,

@@ -90,9 +90,13 @@ class Commands:
             dialogs.confirm(self._window, text, "Restore", lambda: self._session.spawn(run(backup)))
 
     def erase_patient(self) -> None:
+        from tbdesk.desk.modelling import Modelling  # Slow to load.
+
+        modelling = Modelling(self._desk)
+
         def erase() -> None:
             with self._session.attempt():
-                self._desk.erase_patient(study)
+                modelling.erase_patient(study)
                 self._session.said.emit("The patient was deleted")
 
         if row := self._session.current:
@@ -105,6 +109,8 @@ class Commands:
                     "labels and history, from the workspace and its automatic backups? This cannot be undone.\n\n"
                     "The image files stay where they are, and so do backups and exports that you made yourself."
                 )
+                for bundle in modelling.holding_pixels_of(self._desk.records.same_patient(study)):
+                    text += f"\n\nThe model {bundle.name} holds this patient's film, and will be deleted too."
                 dialogs.confirm(self._window, text, "Delete", erase)
 
     def show_history(self) -> None:
@@ -131,13 +137,13 @@ class Commands:
                 self._session.content_changed.emit()
 
     def set_prevalence(self) -> None:
-        shown = 100 * settings.prevalence(self._desk.database)
+        shown = 100 * settings.clinic_setting(self._desk.database).prevalence
         percent, accepted = QInputDialog.getDouble(
             self._window, "Prevalence", "Per cent of those screened here who have TB:", shown, 0.01, 90, 2
         )
         if accepted:
             with self._session.attempt():
-                settings.set_prevalence(self._desk.database, percent / 100)
+                settings.change_setting(self._desk.database, prevalence=percent / 100)
                 self._session.content_changed.emit()
 
     def _choose(self, title: str, kinds: str, folder: Path | str = "") -> Path | None:

@@ -6,13 +6,10 @@ from datetime import datetime
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
-    QAbstractItemView,
     QDialog,
     QDialogButtonBox,
     QMessageBox,
     QPlainTextEdit,
-    QTableWidget,
-    QTableWidgetItem,
     QWidget,
 )
 
@@ -74,7 +71,7 @@ def show_history(
         )
         for (_, field, old, new), reader, made in edits
     ]
-    table = _table(("When", "Who", "What", "Before", "After"), rows)
+    table = widgets.Table([("When", "Who", "What", "Before", "After"), *rows])
     table.selectRow(0)
     verb = "Restore to before the chosen edit" if edits else ""
     _open(
@@ -87,22 +84,7 @@ def show_history(
 
 
 def show_keys(parent: QWidget, keys: Iterable[Sequence[str]]) -> None:
-    _open(parent, "Keys", [_table(("Menu", "Key", "Does"), list(keys))])
-
-
-def _table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> QTableWidget:
-    table = QTableWidget(len(rows), len(titles))
-    table.setHorizontalHeaderLabels(list(titles))
-    table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
-    table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-    table.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
-    table.verticalHeader().hide()
-    for number, row in enumerate(rows):
-        for column, text in enumerate(row):
-            table.setItem(number, column, QTableWidgetItem(text))
-    table.resizeColumnsToContents()
-    table.horizontalHeader().setStretchLastSection(True)
-    return table
+    _open(parent, "Keys", [widgets.Table([("Menu", "Key", "Does"), *keys])])
 
 
 def _open(

@@ -98,7 +98,7 @@ class Session(QObject):
         began = time.perf_counter()
         self._arranging.stop()
         self._follow_replaced_rows()
-        scoped = in_scope(self.desk, self.query.scope)
+        scoped = in_scope(self.desk, self.query)
         self.counts = count_outcomes(scoped)
         self.rows = arrange(self.desk, scoped, self.query, self.current if keep_current else None)
         try:

@@ -1,11 +1,11 @@
 """Small widgets, made so that users' text is never read as markup and keys stay with the window."""
 
 import html
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QMargins, Qt, Signal
+from PySide6.QtCore import QMargins, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QAction, QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
@@ -14,6 +14,8 @@ from PySide6.QtWidgets import (
     QLayout,
     QPushButton,
     QSizePolicy,
+    QTableWidget,
+    QTableWidgetItem,
     QToolButton,
     QWidget,
 )
@@ -102,6 +104,7 @@ class Choice(QComboBox):
         self._values = list(options)
         self.clear()
         self.addItems(list(options.values()))
+        self.setCurrentIndex(0)
 
     def show_value(self, value: Any) -> None:
         self.setCurrentIndex(self._values.index(value) if value in self._values else -1)
@@ -128,6 +131,40 @@ class Segments(QWidget):
 
     def _press(self, value: str) -> None:
         self.chosen.emit(value if self.buttons[value].isChecked() else "")
+
+
+class Table(QTableWidget):
+    """Text to read, and a row to choose. The first row given is the titles."""
+
+    def __init__(self, rows: Sequence[Sequence[str]] = ((),)) -> None:
+        super().__init__()
+        self.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        self.setSelectionBehavior(QTableWidget.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QTableWidget.SelectionMode.SingleSelection)
+        self.setShowGrid(False)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(24)
+        self.horizontalHeader().setStretchLastSection(True)
+        self.horizontalHeader().setHighlightSections(False)
+        self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
+        self.fill(rows)
+
+    def fill(self, rows: Sequence[Sequence[str]]) -> None:
+        titles, *body = rows
+        with QSignalBlocker(self):
+            self.setRowCount(0)
+            self.setRowCount(len(body))
+            self.setColumnCount(len(titles))
+            self.setHorizontalHeaderLabels(list(titles))
+            for number, cells in enumerate(body):
+                for index, text in enumerate(cells):
+                    self.setItem(number, index, QTableWidgetItem(text))
+        for index in range(len(titles) - 1):
+            self.resizeColumnToContents(index)
+            self.setColumnWidth(index, self.columnWidth(index) + 12)
+
+    def text(self, number: int, index: int) -> str:
+        return item.text() if (item := self.item(number, index)) else ""
 
 
 def _box(direction: QBoxLayout.Direction, parts: tuple[Part, ...], margin: int) -> QBoxLayout:

@@ -1,6 +1,7 @@
 """The main window. It only assembles panels."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
@@ -20,6 +21,9 @@ from tbdesk.ui.session import Session
 from tbdesk.ui.wording import DISCLAIMER
 from tbdesk.ui.worklist import WorklistPanel
 
+if TYPE_CHECKING:
+    from tbdesk.ui.models.window import ModelsWindow
+
 _PATIENT_TAB, _LABEL_TAB = 1, 2
 
 
@@ -29,6 +33,7 @@ class MainWindow(QMainWindow):
         self.setWindowTitle("tbdesk")
         self.setAcceptDrops(True)
         self.session = session = Session(desk)
+        self.models: ModelsWindow | None = None
         self.action = build_actions(self)
         self.worklist = WorklistPanel(session)
         self.case = CasePanel(session)
@@ -77,10 +82,16 @@ class MainWindow(QMainWindow):
     def show_labels(self) -> None:
         self.tabs.setCurrentIndex(_LABEL_TAB)
 
+    def show_models(self, page: int) -> None:
+        from tbdesk.ui.models.window import ModelsWindow  # Slow to load.
+
+        self.models = self.models or ModelsWindow(self, self.session)
+        self.models.show_page(page)
+
     def show_failure(self, text: str) -> None:
         self.message.setText(text)
         if not any(box.isVisible() and box.text() == text for box in self.findChildren(QMessageBox)):
-            dialogs.tell(self, text).open()
+            dialogs.tell(self.models if self.models and self.models.isActiveWindow() else self, text).open()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):
@@ -93,6 +104,8 @@ class MainWindow(QMainWindow):
         self.session.open([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        if self.models:
+            self.models.stop_work()
         self.case.loader.close()
         self.session.close()
 

@@ -124,8 +124,9 @@ class WorklistPanel(QWidget):
         super().__init__()
         self._session = session
         self._is_following = False
-        self.scope = widgets.Choice({scope: scope.value for scope in Scope})
+        self.scope = widgets.Choice({scope: scope.value for scope in Scope if scope is not Scope.CHOSEN})
         self.scope.setMinimumContentsLength(10)
+        self.scope.setPlaceholderText(Scope.CHOSEN.value)
         self.scope.chosen.connect(lambda scope: session.change_query(scope=scope, column="outcome", descending=False))
         self.search = QLineEdit(placeholderText="Search name, ID, date, note", clearButtonEnabled=True)
         self.search.textChanged.connect(self._search)

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 import sqlite3
 import time
 from collections.abc import Collection
@@ -21,11 +20,10 @@ from tbdesk.workspace.database import (
     explained,
     immediate,
     migrate,
+    new_generation,
 )
 from tbdesk.workspace.schema import STUDY_TABLES
 
-GENERATION = "generation"
-"""The setting that changes when rows vanish, which tells other windows to load everything again."""
 KEPT_HOURLY = 4
 KEPT_DAILY = 7
 _INTERVAL_S = 3600
@@ -79,7 +77,7 @@ def restore(folder: Path, backup: Path) -> Path | None:
             source.backup(live)
             live.execute("PRAGMA journal_mode = WAL")
             migrate(live, path)
-            _new_generation(live)
+            new_generation(live)
     return kept
 
 
@@ -92,7 +90,7 @@ def erase(database: Database, study_ids: Collection[str]) -> None:
                 connection.executemany(
                     f"DELETE FROM {table} WHERE study_id = ?", [(study_id,) for study_id in study_ids]
                 )
-            _new_generation(connection)
+            new_generation(connection)
 
     with explained(database.path):
         erase_from(database.connection)
@@ -135,10 +133,6 @@ def _state_of_file(backup: Path) -> list[tuple[str, int]]:
     ):
         return _state(connection, backup)
     return []
-
-
-def _new_generation(connection: sqlite3.Connection) -> None:
-    connection.execute("REPLACE INTO settings VALUES (?, ?)", (GENERATION, secrets.token_hex(8)))
 
 
 def _new_name(folder: Path, kind: str) -> Path:

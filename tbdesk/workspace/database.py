@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import secrets
 import sqlite3
 import tempfile
 import threading
@@ -16,6 +17,8 @@ from tbdesk.workspace.schema import APPLICATION_ID, MIGRATIONS
 
 FILE_NAME = "workspace.sqlite"
 BACKUPS = "backups"
+GENERATION = "generation"
+"""The setting that changes when rows vanish or the models change, so that every window loads all again."""
 _BUSY_S = 20
 
 
@@ -109,6 +112,10 @@ def immediate(connection: sqlite3.Connection) -> Iterator[None]:
     connection.execute("BEGIN IMMEDIATE")
     with connection:
         yield
+
+
+def new_generation(connection: sqlite3.Connection) -> None:
+    connection.execute("REPLACE INTO settings VALUES (?, ?)", (GENERATION, secrets.token_hex(8)))
 
 
 def checked_version(connection: sqlite3.Connection, path: Path) -> int:

@@ -15,7 +15,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             UNIQUE (study_id, path, series))""",
         # The models' output.
         """CREATE TABLE results (
-            id INTEGER PRIMARY KEY AUTOINCREMENT, study_id TEXT NOT NULL, models TEXT NOT NULL, masks TEXT NOT NULL,
+            id INTEGER PRIMARY KEY AUTOINCREMENT, study_id TEXT NOT NULL, models TEXT NOT NULL, inputs TEXT NOT NULL,
             outcome INTEGER NOT NULL, score REAL, may_pass INTEGER NOT NULL, result TEXT NOT NULL, made TEXT NOT NULL,
             UNIQUE (study_id, models))""",
         """CREATE TABLE overlays (

@@ -3,29 +3,30 @@
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from tbdesk.domain.results import LungMeasures, Measured, MemberScore, NotScreened, Result, Screened
+from tbdesk.domain.results import LungMeasures, Measured, MemberScore, NotScreened, Pneumonia, Result, Screened
 from tbdesk.domain.study import Header, Source
 from tbdesk.domain.thresholds import Thresholds
 from tbdesk.domain.triage import Outcome, image_outcome
 from tbdesk.imaging.findings import Findings, Overlays
 from tbdesk.imaging.geometry import Box, Overlay
 from tbdesk.imaging.masks import pack_mask, unpack_mask
+from tbdesk.workspace.choices import Choices
 from tbdesk.workspace.database import Database
 
 _OUTCOMES = tuple(Outcome)
-_SUMMARY = "models, masks, outcome, score, may_pass"
+_SUMMARY = "models, inputs, outcome, score, may_pass"
 
 
 class Summary(NamedTuple):
     """Enough of a result to list it."""
 
     models: str
-    masks: str
-    """Names the corrected masks that were used."""
+    inputs: str
+    """Names what else went into it: corrected masks, and the pneumonia model for a young child."""
     outcome: Outcome
     """Of the image alone."""
     score: float | None
@@ -39,6 +40,7 @@ def now() -> str:
 class StudyStore:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._choices = Choices(database)
 
     def remember(self, sightings: Iterable[tuple[str, Source]]) -> None:
         rows = [
@@ -79,31 +81,41 @@ class StudyStore:
             0
         ] if rows else after
 
-    def summary(self, study_id: str, models: str) -> Summary | None:
-        rows = self._database.query(
-            f"SELECT {_SUMMARY} FROM results WHERE study_id = ? AND models = ?", (study_id, models)
-        )
-        return next((Summary(row[0], row[1], _OUTCOMES[row[2]], *row[3:]) for row in rows), None)
-
-    def store(self, study_id: str, models: str, masks: str, findings: Findings) -> Summary:
+    def store(self, study_id: str, models: str, inputs: str, findings: Findings) -> None:
         result, overlays = findings
-        score = result.score if isinstance(result, Screened) else None
-        summary = Summary(
-            models, masks, image_outcome(result), score, isinstance(result, NotScreened) and result.may_pass
-        )
-        text = json.dumps({"type": type(result).__name__, **asdict(result)})
         with self._database.transaction(durable=False) as connection:
-            connection.execute(
-                "REPLACE INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (study_id, *summary, text, now())
-            )
+            # Looked up here, so that a calibration made while this film was being screened is not missed.
+            if isinstance(result, Screened) and (calibration := self._choices.calibration(result.model_hash)):
+                result = replace(result, thresholds=calibration.thresholds)
+            self._put(study_id, models, inputs, result)
             connection.execute("DELETE FROM overlays WHERE study_id = ? AND models = ?", (study_id, models))
             if overlays:
-                geometry = json.dumps([overlays.shape, overlays.lungs.box, overlays.heatmap.box])
-                pictures = pack_mask(overlays.lungs.levels), pack_mask(overlays.heatmap.levels)
+                shape, lungs, heatmap = overlays
+                geometry = json.dumps([shape, lungs.box, heatmap and heatmap.box])
+                pictures = pack_mask(lungs.levels), pack_mask(heatmap.levels) if heatmap else b""
                 connection.execute(
                     "INSERT INTO overlays VALUES (?, ?, ?, ?, ?)", (study_id, models, geometry, *pictures)
                 )
-        return summary
+
+    def apply_thresholds(self, model_hash: str, thresholds: Thresholds) -> None:
+        """To every stored score of the model, so that triage follows at once."""
+        sql = "SELECT study_id, models, inputs, result FROM results "
+        sql += "WHERE json_extract(result, '$.model_hash') = ? ORDER BY id"
+        with self._database.transaction():
+            for study_id, models, inputs, text in self._database.query(sql, [model_hash]):
+                result = _result(json.loads(text))
+                assert isinstance(result, Screened)
+                self._put(study_id, models, inputs, replace(result, thresholds=thresholds))
+
+    def _put(self, study_id: str, models: str, inputs: str, result: Result) -> None:
+        score = result.score if isinstance(result, Screened) else None
+        summary = Summary(
+            models, inputs, image_outcome(result), score, isinstance(result, NotScreened) and result.may_pass
+        )
+        text = json.dumps({"type": type(result).__name__, **asdict(result)})
+        self._database.query(
+            "REPLACE INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (study_id, *summary, text, now())
+        )
 
     def result(self, study_id: str, models: str) -> Result | None:
         rows = self._database.query("SELECT result FROM results WHERE study_id = ? AND models = ?", (study_id, models))
@@ -116,7 +128,7 @@ class StudyStore:
             return Overlays(
                 tuple(shape),
                 Overlay(unpack_mask(lungs), Box(*lungs_box)),
-                Overlay(unpack_mask(heatmap), Box(*heatmap_box)),
+                Overlay(unpack_mask(heatmap), Box(*heatmap_box)) if heatmap else None,
             )
         return None
 
@@ -135,4 +147,5 @@ def _result(stored: dict[str, Any]) -> Result:
         tuple(MemberScore(*member) for member in stored["members"]),
         tuple(stored["notes"]),
         tuple(stored["doubts"]),
+        Pneumonia(*stored["pneumonia"]) if stored["pneumonia"] else None,
     )

@@ -7,9 +7,9 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from tbdesk.training.networks.pretrained import Weights, grey_kernel
+from tbdesk.training.backbones import Weights
+from tbdesk.training.networks.pretrained import conv_kernel
 
-REPOSITORY = "facebook/dinov2-small"
 PATCH_PX = 14
 WIDTH = 384
 HEADS = 6
@@ -39,7 +39,7 @@ class Embedding(layers.Layer):
         self.positions.assign(resized.reshape(1, -1, WIDTH))
         self.class_token.assign(weights["embeddings.cls_token"] + positions[0])
         prefix = "embeddings.patch_embeddings.projection"
-        self.patches.set_weights([grey_kernel(weights[f"{prefix}.weight"]), weights[f"{prefix}.bias"]])
+        self.patches.set_weights([conv_kernel(weights[f"{prefix}.weight"]), weights[f"{prefix}.bias"]])
 
 
 class Block(layers.Layer):

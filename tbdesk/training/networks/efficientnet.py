@@ -5,9 +5,9 @@ from typing import Any
 import keras
 from keras import layers
 
-from tbdesk.training.networks.pretrained import Weights, conv_kernel, grey_kernel
+from tbdesk.training.backbones import Weights
+from tbdesk.training.networks.pretrained import load_by_name
 
-REPOSITORY = "timm/efficientnet_b0.ra_in1k"
 # Output channels, kernel, stride and repeats.
 STAGES = ((16, 3, 1, 1), (24, 3, 2, 2), (40, 5, 2, 2), (80, 3, 2, 3), (112, 5, 1, 3), (192, 5, 2, 4), (320, 3, 1, 1))
 
@@ -46,21 +46,4 @@ def backbone(size_px: int, weights: Weights | None) -> keras.Model:
             x = _block(x, f"blocks-{stage}-{index}", channels, kernel, 1 if index else stride, expand=stage > 0)
         stage_ends.append(x)
     features = layers.Concatenate()([stage_ends[4], layers.UpSampling2D()(x)])
-    model = keras.Model(pictures, features, name="backbone")
-    if weights:
-        _load(model, weights)
-    return model
-
-
-def _load(model: keras.Model, weights: Weights) -> None:
-    for layer in model.layers:
-        prefix = layer.name.replace("-", ".")
-        if isinstance(layer, layers.BatchNormalization):
-            layer.set_weights(
-                [weights[f"{prefix}.{part}"] for part in ("weight", "bias", "running_mean", "running_var")]
-            )
-        elif isinstance(layer, layers.DepthwiseConv2D):
-            layer.set_weights([weights[f"{prefix}.weight"].transpose(2, 3, 0, 1)])
-        elif isinstance(layer, layers.Conv2D):
-            kernel = (grey_kernel if prefix == "conv_stem" else conv_kernel)(weights[f"{prefix}.weight"])
-            layer.set_weights([kernel, weights[f"{prefix}.bias"]] if layer.use_bias else [kernel])
+    return load_by_name(keras.Model(pictures, features, name="backbone"), weights)

@@ -5,8 +5,8 @@ import numpy as np
 from keras import layers, ops
 
 from tbdesk.models.inspector import NOT_A_CHEST
+from tbdesk.training.backbones import Weights
 from tbdesk.training.networks import dinov2
-from tbdesk.training.networks.pretrained import Weights
 
 _BLOCKS = 8
 _SHRINKAGE = 0.02

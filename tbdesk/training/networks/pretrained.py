@@ -1,20 +1,30 @@
-"""Published backbone weights, which come in PyTorch's layout."""
+"""Puts weights in PyTorch's layout into Keras layers."""
 
+import keras
 import numpy as np
-from huggingface_hub import hf_hub_download
-from safetensors.numpy import load_file
+from keras import layers
 
-Weights = dict[str, np.ndarray]
-
-
-def download(repository: str) -> Weights:
-    return load_file(hf_hub_download(repository, "model.safetensors"))
+from tbdesk.training.backbones import Weights
 
 
 def conv_kernel(weight: np.ndarray) -> np.ndarray:
-    return weight.transpose(2, 3, 1, 0)
+    """An RGB first layer becomes one for a single channel that acts the same on a grey picture."""
+    kernel = weight.transpose(2, 3, 1, 0)
+    return kernel.sum(axis=2, keepdims=True) if kernel.shape[2] == 3 else kernel
 
 
-def grey_kernel(weight: np.ndarray) -> np.ndarray:
-    """A first layer for one channel that acts as the RGB one does on a grey picture."""
-    return np.asarray(conv_kernel(weight).sum(axis=2, keepdims=True))
+def load_by_name(model: keras.Model, weights: Weights | None) -> keras.Model:
+    """Each layer is named as its weights are, with dashes for dots."""
+    for layer in model.layers if weights else ():
+        assert weights
+        prefix = layer.name.replace("-", ".")
+        if isinstance(layer, layers.BatchNormalization) and f"{prefix}.weight" in weights:
+            layer.set_weights(
+                [weights[f"{prefix}.{part}"] for part in ("weight", "bias", "running_mean", "running_var")]
+            )
+        elif isinstance(layer, layers.DepthwiseConv2D):
+            layer.set_weights([weights[f"{prefix}.weight"].transpose(2, 3, 0, 1)])
+        elif isinstance(layer, layers.Conv2D):
+            kernel = conv_kernel(weights[f"{prefix}.weight"])
+            layer.set_weights([kernel, weights[f"{prefix}.bias"]] if layer.use_bias else [kernel])
+    return model

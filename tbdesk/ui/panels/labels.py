@@ -140,7 +140,9 @@ class LabelPanel(QWidget):
                 action.setChecked(bool(row and row.field(label_field(task)) == labels[number][0]))
         is_judged = study and not session.query.is_blind
         doubt = (
-            contradiction(study, task, None if study.id in models.trained_on else models.tb.thresholds)
+            contradiction(
+                study, task, None if study.id in models.trained_on else session.desk.choices.thresholds(models.tb)
+            )
             if study and is_judged
             else None
         )

@@ -6,7 +6,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QAction, QColor, QPainter, QPaintEvent, QPolygonF
 from PySide6.QtWidgets import QWidget
 
-from tbdesk.desk.settings import prevalence
+from tbdesk.desk.settings import clinic_setting
 from tbdesk.domain.annotations import READING, READINGS
 from tbdesk.domain.facts import Facts
 from tbdesk.domain.results import Result, Screened
@@ -77,6 +77,8 @@ class TriagePanel(QWidget):
         )
         self.caveat = widgets.label("No TB signs; other disease not assessed.", "quiet")
         self.gauge, self.meaning, self.mdr = ScoreGauge(), widgets.label(role="quiet"), widgets.label()
+        self.pneumonia = widgets.label()
+        self._child = widgets.holder(widgets.column(widgets.heading("Pneumonia, ages 1 to 5"), self.pneumonia))
         self.reading = widgets.label(role="quiet")
         self._step = widgets.holder(widgets.column(widgets.heading("Next step"), self.next_step))
         self._score = widgets.holder(widgets.column(widgets.heading("TB score"), self.gauge, self.meaning))
@@ -87,7 +89,15 @@ class TriagePanel(QWidget):
         self.footer = widgets.holder(widgets.column(widgets.heading("Your reading"), buttons, self.reading, margin=10))
         self.setLayout(
             widgets.column(
-                self.outcome, self.caveat, self.reason, self._step, self._score, self._resistance, None, margin=10
+                self.outcome,
+                self.caveat,
+                self.reason,
+                self._step,
+                self._score,
+                self._resistance,
+                self._child,
+                None,
+                margin=10,
             )
         )
         session.current_changed.connect(self._show)
@@ -109,6 +119,14 @@ class TriagePanel(QWidget):
         self._step.setVisible(outcome is not None)
         self.next_step.setText("" if outcome is None else outcome.next_step)
         self._show_score(result)
+        child = result.pneumonia if isinstance(result, Screened) else None
+        self._child.setVisible(child is not None)
+        if child:
+            self.pneumonia.setText(
+                f"{'Likely' if child.is_likely else 'Unlikely'}: score {score_text(child.score)}, "
+                f"threshold {score_text(child.threshold)}. "
+                "This has no part in TB triage."
+            )
         self._resistance.setVisible(outcome in (Outcome.TB, Outcome.REVIEW))
         self.mdr.setText("" if outcome is None else _mdr_text(outcome, facts))
         recorded = READINGS.get(row.field(READING)) if row else None
@@ -128,13 +146,15 @@ class TriagePanel(QWidget):
                     else ""
                 )
             ]
-            if desk.models.tb.hash == result.model_hash and (bands := desk.models.tb.bands):
-                rate = prevalence(desk.database)
+            own = desk.choices.calibration(result.model_hash)
+            shipped = desk.models.tb.bands if desk.models.tb.name == result.model else None
+            if bands := own.bands if own else shipped:
+                rate = clinic_setting(desk.database).prevalence
                 chance = bands.chance_of_tb(result.thresholds.band(result.score), rate)
                 lines.insert(
                     0,
                     f"If {percent(rate)} of those you screen have TB, about {percent(chance)} "
-                    f"with a score in this band do (from public films, not this clinic's).",
+                    f"with a score in this band do (from {'your own' if own else 'public'} films).",
                 )
             self.meaning.setText("\n".join(lines))
 

@@ -1,0 +1,35 @@
+"""What the commands have in common."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from tbdesk.desk.desk import Desk
+from tbdesk.domain.errors import UserError
+from tbdesk.domain.files import check_writable
+from tbdesk.workspace import backups
+from tbdesk.workspace.database import workspace_folder
+
+
+@contextlib.contextmanager
+def open_desk(tb_model: str = "") -> Iterator[Desk]:
+    with contextlib.closing(Desk(workspace_folder(), tb_model)) as desk:
+        if desk.notice:
+            say(f"tbdesk: {desk.notice}")
+        yield desk
+        try:
+            backups.back_up_if_due(desk.database)
+        except UserError as error:  # The command's own work is done.
+            say(f"tbdesk: no automatic backup was made. {error}")
+
+
+def check_target(path: Path, *suffixes: str) -> None:
+    """A slip of the shell, as in `--out *.dcm`, must not cost an image."""
+    if path.is_file() and path.stat().st_size and path.suffix.lower() not in suffixes:
+        raise UserError(f"{path} exists and is not a {' or '.join(suffixes)} file, so it was not replaced")
+    check_writable(path)
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)

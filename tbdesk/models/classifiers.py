@@ -1,0 +1,138 @@
+"""Networks, SVMs and ensembles behind one protocol."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+
+from tbdesk.domain.errors import DamagedModel, UnusableImage
+from tbdesk.domain.thresholds import logit
+from tbdesk.imaging.geometry import Box, resized
+from tbdesk.models.bundle import Bundle
+from tbdesk.models.graph import Graph, recipe_input, sigmoid
+
+HEATMAP_PX = 48
+_TOP_SHARE = 0.025
+
+
+@dataclass(frozen=True, eq=False)
+class Opinion:
+    logit: float
+    lesion_logits: np.ndarray | None
+    """Over the lung crop. A model that judges the film as a whole has none."""
+    features: np.ndarray
+    """What an SVM can be trained on."""
+    members: dict[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not np.isfinite(self.logit):
+            raise UnusableImage("The model gave no number for this film")
+
+    @property
+    def score(self) -> float:
+        return float(sigmoid(np.array(self.logit)))
+
+
+class Classifier(Protocol):
+    def assess(self, picture: np.ndarray, crop: Box) -> Opinion: ...
+
+
+def top_cells(cells: int) -> int:
+    """How many of the highest cells are averaged into a film's logit."""
+    return max(1, round(cells * _TOP_SHARE))
+
+
+class Network:
+    """Gives each cell of a grid a logit and then its features. A grid of one cell judges the whole film."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._graph = Graph(bundle)
+
+    def cells(self, picture: np.ndarray, crop: Box) -> np.ndarray:
+        return self._graph.run(picture, crop)
+
+    def assess(self, picture: np.ndarray, crop: Box) -> Opinion:
+        grid = self.cells(picture, crop)
+        cells = grid.reshape(-1, grid.shape[-1])
+        pooled = cells[np.argsort(cells[:, 0])[-top_cells(len(cells)) :]].mean(axis=0)
+        return Opinion(float(pooled[0]), resized(grid[..., 0], HEATMAP_PX) if len(cells) > 1 else None, pooled[1:])
+
+
+class Adjusted(Network):
+    """A network with a clinic's own linear correction to each cell's logit."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        super().__init__(*bundle.member_bundles())
+        self._arrays = bundle.arrays()
+
+    def cells(self, picture: np.ndarray, crop: Box) -> np.ndarray:
+        grid = super().cells(picture, crop)
+        grid[..., 0] += grid[..., 1:] @ self._arrays["weights"] + self._arrays["bias"]
+        return grid
+
+
+class Svm:
+    """On another model's features, or on pixels."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self._recipe = bundle.recipe
+        self._base = next(map(load_classifier, bundle.member_bundles()), None)
+        self._arrays = {name: array.astype(np.float32) for name, array in bundle.arrays().items()}
+        self._lengths = np.einsum("ij,ij->i", self._arrays["support"], self._arrays["support"])
+
+    def assess(self, picture: np.ndarray, crop: Box) -> Opinion:
+        arrays, base = self._arrays, self._base.assess(picture, crop) if self._base else None
+        features = base.features if base else recipe_input(self._recipe, picture, crop).ravel()
+        scaled = (features - arrays["mean"]) / arrays["scale"]
+        similarity = kernel(self._recipe, arrays["support"] @ scaled, self._lengths + scaled @ scaled)
+        return Opinion(
+            float(similarity @ arrays["weights"] + arrays["bias"][0]), base.lesion_logits if base else None, features
+        )
+
+
+def kernel(recipe: dict[str, Any], products: np.ndarray, summed_squares: np.ndarray) -> np.ndarray:
+    """From dot products of vectors that are scaled to a mean squared length of 1."""
+    match recipe["kernel"]:
+        case "linear":
+            return products
+        case "polynomial":
+            return (1 + products / 2) ** recipe["degree"]
+        case "sigmoid":
+            return np.tanh(products)
+    return np.exp(2 * products - summed_squares)
+
+
+class Ensemble:
+    def __init__(self, bundle: Bundle) -> None:
+        self._members = {member.name: load_classifier(member) for member in bundle.member_bundles()}
+        self._combine = bundle.recipe["combine"]
+
+    def assess(self, picture: np.ndarray, crop: Box) -> Opinion:
+        opinions = [member.assess(picture, crop) for member in self._members.values()]
+        scores = [opinion.score for opinion in opinions]
+        if self._combine == "logit":
+            combined = float(np.mean([opinion.logit for opinion in opinions]))
+        elif self._combine == "probability":
+            combined = logit(float(np.mean(scores)))
+        else:  # Over a half with a majority of votes. The mean only orders films that have as many.
+            combined = logit((sum(score >= 0.5 for score in scores) + float(np.mean(scores))) / (len(scores) + 1))
+        maps = [opinion.lesion_logits for opinion in opinions if opinion.lesion_logits is not None]
+        features = np.concatenate([opinion.features for opinion in opinions])
+        return Opinion(
+            combined, np.mean(maps, axis=0) if maps else None, features, dict(zip(self._members, scores, strict=True))
+        )
+
+
+_KINDS: dict[str, Callable[[Bundle], Classifier]] = {
+    "network": Network,
+    "adjusted": Adjusted,
+    "svm": Svm,
+    "ensemble": Ensemble,
+}
+
+
+def load_classifier(bundle: Bundle) -> Classifier:
+    if bundle.kind not in _KINDS:
+        raise DamagedModel(f"The model {bundle.name} is of a kind that this tbdesk does not know")
+    return _KINDS[bundle.kind](bundle)

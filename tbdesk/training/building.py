@@ -1,0 +1,101 @@
+"""The one trainer: from a recipe and films to a bundle."""
+
+import importlib.util
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from types import ModuleType
+
+from tbdesk.domain.errors import UserError
+from tbdesk.models.bundle import MANIFEST, MEMBERS, Bundle, write_bundle
+from tbdesk.training import backbones, recipes
+from tbdesk.training.bench import Bench
+from tbdesk.training.films import TrainingFilm
+from tbdesk.training.recipes import Recipe
+
+_WITH_LESION_MAPS = ("efficientnet", "dinov2")
+
+
+def check(recipe: Recipe, bench: Bench) -> list[Bundle]:
+    """Raises for a recipe that cannot run, and returns the stored models that it builds on."""
+    if recipe.method in ("ensemble", "trained-ensemble"):
+        names = recipe.members.split("+")
+        if len(set(names)) < max(2, len(names)):
+            raise UserError("An ensemble needs two or more different members, as in members=a+b")
+        if recipe.method == "ensemble":
+            return [bench.catalogue.open(name, bench.task) for name in names]
+        return [base for name in names for base in check(_member_recipe(recipe, name, bench.task), bench)]
+    needs_keras = recipe.method in ("network", "full") or recipe.architecture
+    if needs_keras and not all(map(importlib.util.find_spec, ("keras", "tensorflow", "huggingface_hub"))):
+        raise UserError(
+            'This recipe needs TensorFlow. Install tbdesk with its "train" or "gpu" extra, or use the recipe quick'
+        )
+    if recipe.method in ("quick", "full"):
+        return bench.networks_of(recipe)
+    if recipe.method == "network" and recipe.head == "lesion-map" and recipe.architecture not in _WITH_LESION_MAPS:
+        raise UserError(f"Only {' and '.join(_WITH_LESION_MAPS)} can have a lesion-map head")
+    if recipe.architecture in ("baseline", "separable") and (recipe.frozen or recipe.method == "svm"):
+        raise UserError(f"{recipe.architecture} has no trained backbone to freeze")
+    return [bench.base_of(recipe)] if _is_svm_on_a_model(recipe) else []
+
+
+def build(recipe: Recipe, films: Sequence[TrainingFilm], folder: Path, bench: Bench) -> Bundle:
+    """What an earlier, interrupted run finished is not built again."""
+    if (folder / MANIFEST).exists():
+        return Bundle.open(folder)
+    match recipe.method:
+        case "network":
+            return _deep().train_network(recipe, films, folder, bench)
+        case "svm" | "pixel-svm":
+            from tbdesk.training.svm import train_svm  # scikit-learn is slow to load.
+
+            base = bench.base_of(recipe) if _is_svm_on_a_model(recipe) else None
+            if recipe.method == "svm" and recipe.architecture:
+                base = _deep().feature_extractor(recipe, folder / MEMBERS / recipe.architecture, bench)
+            return train_svm(base, recipe, films, folder, bench)
+        case "trained-ensemble":
+            members = [_trained_member(recipe, name, films, folder, bench) for name in recipe.members.split("+")]
+        case "ensemble":
+            members = check(recipe, bench)
+        case _:
+            networks = bench.networks_of(recipe)
+            if len(networks) == 1:
+                return _tuned(networks[0], recipe, films, folder, bench)
+            members = [
+                _tuned(network, recipe, films, folder / MEMBERS / f"{network.name}-tuned", bench)
+                for network in networks
+            ]
+            recipe = replace(recipe, combine=bench.base_of(recipe).recipe["combine"])
+    return write_bundle(folder, bench.task, "ensemble", asdict(recipe), {}, members)
+
+
+def _tuned(network: Bundle, recipe: Recipe, films: Sequence[TrainingFilm], folder: Path, bench: Bench) -> Bundle:
+    from tbdesk.training.quick import adjust  # SciPy is slow to load.
+
+    if (folder / MANIFEST).exists():
+        return Bundle.open(folder)
+    return (adjust if recipe.method == "quick" else _deep().tune_network)(network, recipe, films, folder, bench)
+
+
+def _trained_member(recipe: Recipe, name: str, films: Sequence[TrainingFilm], folder: Path, bench: Bench) -> Bundle:
+    if name == "vgg19" and recipe.pretrained and not backbones.is_available(name, bench.weights_folder):
+        bench.reporter.note("VGG19's weights could not be had, so VGG16 stands in for it")
+        name = "vgg16"
+    return build(_member_recipe(recipe, name, bench.task), films, folder / MEMBERS / name, bench)
+
+
+def _member_recipe(ensemble: Recipe, name: str, task: str) -> Recipe:
+    """The ensemble's settings apply to each network that it trains."""
+    return replace(ensemble, method="network", members="", architecture=recipes.named(task, name).architecture)
+
+
+def _is_svm_on_a_model(recipe: Recipe) -> bool:
+    return recipe.method == "svm" and not recipe.architecture
+
+
+def _deep() -> ModuleType:
+    try:
+        from tbdesk.training import deep
+    except ImportError as error:
+        raise UserError("TensorFlow cannot be loaded on this computer. The recipe quick does not need it") from error
+    return deep

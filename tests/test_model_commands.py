@@ -1,0 +1,181 @@
+"""Training, measuring, calibrating and moving models, with real child processes."""
+
+import asyncio
+import json
+import os
+import zipfile
+
+import pytest
+
+from tbdesk.desk.modelling import Modelling
+from tbdesk.desk.sampling import gather
+from tbdesk.desk.training_queue import TrainingQueue
+from tbdesk.training import job
+from tests.files import dicom, picture, sheet, site
+from tests.phantoms import chest
+
+
+@pytest.fixture(scope="module")
+def labels(tmp_path_factory):
+    return site(tmp_path_factory.mktemp("site"), 8)
+
+
+def test_train_stores_a_model_that_clears_nobody_and_takes_over_only_when_asked(
+    tmp_path, command, screen, labels, capsys
+):
+    assert command("train", "--task", "tb", "--name", "ours", "--labels", labels, "--folds", 2) == 0
+    printed = capsys.readouterr().out
+    assert all(
+        text in printed
+        for text in ("ours is no better than", "same 4 held-out films of 16", "Over 2 folds and 16 films")
+    )
+    picture(tmp_path / "a.png", chest(0))
+    assert screen(tmp_path)["a.png"]["triage"] == "normal"
+    assert command("models", "use", "ours") == 0
+    row = screen(tmp_path)["a.png"]
+    assert (row["model"], row["triage"] != "normal", row["member_scores"].count("=")) == ("ours", True, 2)
+    assert command("models", "delete", "ours") == 1
+    assert command("models", "back") == 0
+    assert screen(tmp_path)["a.png"]["triage"] == "normal"
+
+    assert command("evaluate", "--model", "ours", "--labels", labels, "--json", tmp_path / "e.json") == 0
+    report = json.loads((tmp_path / "e.json").read_text())
+    assert (report["n"], "12 films that a model trained on" in report["notes"][0]) == (4, True)
+    assert all(
+        len(report[f"{name}_ci"]) == 2 and 0 <= report[name] <= 1
+        for name in ("auc", "accuracy", "sensitivity", "specificity")
+    )
+
+
+def test_what_cannot_work_is_refused_before_a_run_starts(tmp_path, home, command, labels, capsys):
+    rows = labels.read_text().splitlines()
+    one_class = sheet(labels.with_name("one.csv"), "\n".join(row for row in rows if ",tb" not in row))
+    missing = sheet(labels.with_name("missing.csv"), "\n".join([*rows, "gone.png,tb"]))
+    for words, cause in (
+        (["--labels", one_class], "6 patients labelled tb, and there are 0"),
+        (["--labels", missing], "there is no file"),
+        ([], "there are 0"),
+        (["--labels", labels, "--name", "TB-Default"], "already a model"),
+        (["--labels", labels, "--name", "../x"], "cannot name a model"),
+        (["--labels", labels, "--recipe", "magic"], "no recipe"),
+        (["--labels", labels, "--set", "degree=9"], "from 2 to 8"),
+        (["--labels", labels, "--recipe", "vote"], "two or more"),
+        (["--labels", labels, "--task", "mdr"], "cannot train"),
+        (["--resume"], "no stopped job"),
+    ):
+        assert command("train", "--name", "x", *words) == 1
+        assert cause in capsys.readouterr().err, words
+    assert not list(home.glob("models/*"))
+
+
+def test_a_sweep_ranking_and_an_svm_that_holds_pixels(tmp_path, command, labels, capsys, new_desk):
+    assert command("labels", "import", labels) == 0
+    assert (
+        command("train", "--name", "px", "--recipe", "svm-pixels", "--set", "kernel=linear,rbf", "--set", "input_px=32")
+        == 0
+    )
+    assert "Settings: kernel=rbf" in capsys.readouterr().out
+    assert command("models", "rank", "px-1", "px-2", "tb-cnn", "--specificity", "0.9") == 0
+    assert capsys.readouterr().out.splitlines()[1].split()[1:4] == ["4", "1.000", "100.0%"]
+    assert command("models", "export", "px-1", tmp_path / "m.tbmodel") == 1
+    assert "cannot be exported" in capsys.readouterr().err
+    assert command("models", "use", "px-1") == 0
+    desk = new_desk()
+    Modelling(desk).erase_patient(desk.records.studies[min(desk.models.tb.trained_on())])
+    assert not {"px-1", "px-2"} & set(desk.choices.catalogue.names())
+    assert desk.models.tb.name.startswith("tb-")
+
+
+def test_a_model_moves_by_file_and_a_damaged_or_foreign_one_is_refused(tmp_path, home, command, screen, capsys):
+    packed = tmp_path / "m.tbmodel"
+    assert command("models", "export", "tb-svm", packed) == 0
+    assert command("models", "import", packed) == 1
+    assert command("models", "import", packed, "--name", "theirs") == 0
+    picture(tmp_path / "films" / "a.png", chest(0))
+    ours, theirs = (screen(tmp_path / "films", "--model", name)["a.png"] for name in ("tb-svm", "theirs"))
+    assert (theirs["model"], theirs["tb_score"], theirs["model_hash"]) == (
+        "theirs",
+        ours["tb_score"],
+        ours["model_hash"],
+    )
+
+    with zipfile.ZipFile(packed) as archive:
+        contents = {name: archive.read(name) for name in archive.namelist()}
+    manifest = json.loads(contents["tb-svm/manifest.json"])
+    changes = [
+        {"format": 2},
+        {"kind": "oracle"},
+        {"files": {"../x": ""}},
+        {"thresholds": {"rule_out": 0.9, "upper": 0.1}},
+        {"members": {}},
+    ]
+    broken = [{"tb-svm/manifest.json": json.dumps(manifest | change)} for change in changes]
+    for change in (*broken, {"tb-svm/members/tb-cnn/graph.tflite": b"junk"}):
+        with zipfile.ZipFile(packed, "w") as archive:
+            for name, data in (contents | change).items():
+                archive.writestr(name, data)
+        assert command("models", "import", packed, "--name", "bad") == 1, change
+    assert command("models", "import", sheet(tmp_path / "x.keras", "junk")) == 1
+    assert "not a tbdesk model" in capsys.readouterr().err
+    assert os.listdir(home / "models") == ["theirs"]
+
+
+def test_calibration_reports_until_it_is_applied_and_can_be_undone(tmp_path, command, screen, labels, capsys, new_desk):
+    picture(tmp_path / "a.png", chest(0))
+    before = screen(tmp_path)["a.png"]
+    # At this clinic the films that look healthy are the ones with TB.
+    swapped = sheet(
+        labels.with_name("swapped.csv"),
+        labels.read_text().replace(",tb", ",x").replace(",normal", ",tb").replace(",x", ",normal"),
+    )
+    words = ("calibrate", "--model", before["model"], "--labels", swapped)
+    assert command(*words, "--apply") == 0
+    assert "51 more are needed" in capsys.readouterr().out
+    assert command(*words, "--sensitivity", 0.6) == 0
+    assert "8 of 8 whom the model called normal" in capsys.readouterr().out
+    assert screen(tmp_path)["a.png"] == before
+    assert command(*words, "--sensitivity", 0.6, "--apply") == 0
+    [study] = new_desk().records.studies.values()
+    assert study.outcome.code == screen(tmp_path)["a.png"]["triage"] == "review"
+    assert command("calibrate", "--model", before["model"], "--undo") == 0
+    assert screen(tmp_path)["a.png"] == before
+
+
+def test_pneumonia_is_judged_for_young_children_only_and_apart_from_triage(tmp_path, screen):
+    for number, age in enumerate(("011M", "001Y", "005Y", "006Y")):
+        dicom(tmp_path / f"{age}.dcm", chest(number), PatientAge=age)
+    picture(tmp_path / "later.png", chest(4))
+    assert {name for name, row in screen(tmp_path).items() if row["pneumonia"]} == {"001Y.dcm", "005Y.dcm"}
+    rows = screen(tmp_path, "--patients", sheet(tmp_path / "p.csv", "path,age\nlater.png,3"))
+    assert 0 <= float(rows["later.png"]["pneumonia_score"]) <= 1
+    assert {row["triage"] for row in rows.values()} == {"review"}
+
+
+def faulty_training(folder, *more):
+    if folder.name == "crash":
+        os.abort()
+    if folder.name == "memory":
+        with job._child_process():
+            raise MemoryError
+    return job.train(folder, *more)
+
+
+def test_a_crash_or_a_lack_of_memory_fails_that_job_alone(desk, labels, monkeypatch):
+    async def run():
+        for name in ("crash", "memory", "fine"):
+            queue.write(
+                queue.plan(
+                    name, "tb", "svm-pixels", ["input_px=32"], gather(desk.records, "tb", "train", [labels]).samples
+                )
+            )
+            queue.start(name)
+        await queue.finish()
+
+    queue = TrainingQueue(desk)
+    monkeypatch.setattr(job, "train", faulty_training)
+    asyncio.run(run())
+    assert [(queued.state, queued.message[:27]) for queued in queue.jobs] == [
+        ("failed", "The job crashed"),
+        ("failed", "There was not enough memory"),
+        ("done", ""),
+    ]
