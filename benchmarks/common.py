@@ -8,7 +8,9 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from scipy.stats import binomtest
+import psutil
+
+from tbdesk.screening.evaluation import exact_interval
 
 Rows = dict[Path, dict[str, str]]
 
@@ -35,8 +37,16 @@ def screen(paths: Sequence[Path], *options: str | Path) -> Rows:
             return {Path(row["path"]): row for row in csv.DictReader(file)}
 
 
+def memory_mb(process: psutil.Process) -> float:
+    """Of the process and its children, with shared pages counted once."""
+    try:
+        return sum(each.memory_full_info().pss for each in (process, *process.children(recursive=True))) / 1e6
+    except psutil.Error:
+        return 0
+
+
 def rate(outcomes: Sequence[bool]) -> str:
     """With its exact 95% interval."""
     hits = int(sum(outcomes))
-    low, high = binomtest(hits, len(outcomes)).proportion_ci()
+    low, high = exact_interval(hits, len(outcomes) - hits)
     return f"{hits}/{len(outcomes)}, {hits / len(outcomes):.1%} ({100 * low:.0f} to {100 * high:.0f})"

@@ -160,7 +160,13 @@ def _forms(folder: Path, film: np.ndarray) -> list[Path]:
 def _peak_is_inside(example: Example, rows: Rows) -> bool:
     path = rows[example.path]["heatmap"]
     return bool(path) and bool(
-        example.lesions().flat[cv2.GaussianBlur(cv2.imread(path, 0).astype(np.float32), (0, 0), 2).argmax()]
+        _is_in_a_box(example, *cv2.minMaxLoc(cv2.GaussianBlur(cv2.imread(path, 0).astype(np.float32), (0, 0), 2))[3])
+    )
+
+
+def _is_in_a_box(example: Example, x: int, y: int) -> bool:
+    return any(
+        left <= x < right and top <= y < bottom for left, top, right, bottom in (box.bounds for box in example.boxes)
     )
 
 

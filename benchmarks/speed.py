@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import psutil
 
-from benchmarks.common import data_folder
+from benchmarks.common import data_folder, memory_mb
 from tbdesk.imaging.ct.lungs import mask_lungs
 from tbdesk.training.examples import public_set
 from tests.files import dicom, opened, picture
@@ -26,14 +26,6 @@ def large_films(data: Path, folder: Path, suffix: str, count: int) -> None:
         (dicom if suffix == ".dcm" else picture)(
             folder / f"{number}{suffix}", pixels + rng.integers(0, 16, pixels.shape, np.uint16)
         )
-
-
-def memory_mb(process: psutil.Process) -> float:
-    """Of the process and its children, with shared pages counted once."""
-    try:
-        return sum(each.memory_full_info().pss for each in (process, *process.children(recursive=True))) / 1e6
-    except psutil.Error:
-        return 0
 
 
 def run(home: Path, *words: str | Path) -> tuple[float, float]:

@@ -17,8 +17,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from benchmarks.common import data_folder
-from benchmarks.speed import large_films, memory_mb
+from benchmarks.common import data_folder, memory_mb
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.importing import plan_labels
 from tbdesk.desk.worklist import Scope
@@ -29,7 +28,6 @@ from tbdesk.domain.triage import Outcome
 from tbdesk.imaging.findings import Findings
 from tbdesk.ui.theme import apply_theme
 from tbdesk.ui.window import MainWindow
-from tests.files import ct_slice, opened
 
 LEFT = Qt.MouseButton.LeftButton
 _FIRST_PAINT = """
@@ -101,6 +99,8 @@ def report_advance(window: MainWindow, title: str, key: Qt.Key, needs_film: bool
 
 
 def films(scratch: Path) -> None:
+    from benchmarks.speed import large_films
+
     large_films(data_folder(), scratch / "films", ".dcm", 40)
     window = new_window(scratch / "home")
     window.session.open([scratch / "films"])
@@ -114,7 +114,15 @@ def films(scratch: Path) -> None:
     window.close()
 
 
+def in_another_process(write: Callable[[Path], None], folder: Path) -> None:
+    writer = multiprocessing.get_context("spawn").Process(target=write, args=(folder,))
+    writer.start()
+    writer.join()
+
+
 def write_long_scan(folder: Path) -> None:
+    from tests.files import ct_slice, opened  # Here, so that their libraries do not count as the window's memory.
+
     voxels = opened(data_folder() / "ct" / "lung1-001").voxels
     for index in range(500):
         ct_slice(
@@ -126,9 +134,7 @@ def write_long_scan(folder: Path) -> None:
 
 
 def scan(scratch: Path) -> None:
-    writer = multiprocessing.get_context("spawn").Process(target=write_long_scan, args=(scratch / "ct",))
-    writer.start()
-    writer.join()
+    in_another_process(write_long_scan, scratch / "ct")
     window, peak = new_window(scratch / "home"), [0.0]
     window.session.open([scratch / "ct"])
     viewer = window.case.viewer
@@ -154,7 +160,7 @@ def scan(scratch: Path) -> None:
     window.close()
 
 
-def long_list(scratch: Path) -> None:
+def write_long_list(scratch: Path) -> None:
     desk, rng = Desk(scratch / "home"), np.random.default_rng(0)
     (scratch / "films").mkdir()
     tb, store = desk.models.tb, desk.records.store
@@ -179,7 +185,10 @@ def long_list(scratch: Path) -> None:
             )
     desk.editor.apply(Change(f"{number:020x}", "label:tb", "", "normal") for number in range(0, 100_000, 2))
     desk.close()
-    del desk, store
+
+
+def long_list(scratch: Path) -> None:
+    in_another_process(write_long_list, scratch)
     began = time.perf_counter()
     window = new_window(scratch / "home")
     window.session.desk.open([scratch / "films"])

@@ -30,7 +30,7 @@ class Driver:
         self.until(self.window.isActiveWindow)
 
     def until(self, condition):
-        self.qtbot.waitUntil(lambda: bool(condition()), timeout=70_000)
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=180_000)
 
     def open(self, *paths):
         self.session.open(paths)

@@ -5,6 +5,7 @@ import json
 import os
 import zipfile
 
+import numpy as np
 import pytest
 
 from tbdesk.desk.modelling import Modelling
@@ -12,7 +13,7 @@ from tbdesk.desk.sampling import gather
 from tbdesk.desk.training_queue import TrainingQueue
 from tbdesk.training import job
 from tests.files import dicom, picture, sheet, site
-from tests.phantoms import chest
+from tests.phantoms import chest, lung_field
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +46,24 @@ def test_train_stores_a_model_that_clears_nobody_and_takes_over_only_when_asked(
         len(report[f"{name}_ci"]) == 2 and 0 <= report[name] <= 1
         for name in ("auc", "accuracy", "sensitivity", "specificity")
     )
+
+
+def test_the_segmenter_is_fine_tuned_on_corrected_masks(tmp_path, command, screen, labels, capsys):
+    picture(labels.with_name("mask.png"), lung_field().astype(np.uint8))
+    masks = sheet(
+        labels.with_name("masks.csv"), "\n".join(["path,mask", *(f"{number}.png,mask.png" for number in range(8))])
+    )
+    assert (
+        command(
+            "train", "--task", "lungs", "--name", "our-lungs", "--labels", masks, "--set", "steps=3", "--set", "batch=2"
+        )
+        == 0
+    )
+    assert "our-lungs is no better than lungs: Dice" in capsys.readouterr().out
+    picture(tmp_path / "a.png", chest(0))
+    before = screen(tmp_path)["a.png"]["tb_score"]
+    assert command("models", "use", "our-lungs") == 0
+    assert screen(tmp_path)["a.png"]["tb_score"] not in ("", before)
 
 
 def test_what_cannot_work_is_refused_before_a_run_starts(tmp_path, home, command, labels, capsys):

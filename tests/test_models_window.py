@@ -67,7 +67,7 @@ def test_evaluation_opens_a_cells_films_and_calibration_is_applied_by_a_person(a
 
     app.window.action["models3"].trigger()
     page = app.window.models.calibrate
-    app.pick(page.truth, "Laboratory results, or else labels")
+    app.pick(page.truth, "Results, else labels")
     app.click(page.runner.button)
     app.until(lambda: "49 more are needed" in page.verdict.text())
     assert not page.apply.isEnabled()

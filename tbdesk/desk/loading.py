@@ -40,6 +40,8 @@ class Loader:
 
     async def load(self, row: Row) -> Image:
         """A slow read of anything else is given up for this one. Cancel the last call before making the next."""
+        if calls.is_long_scan(row.source):
+            await self._desk.screening.wait_for(row)  # Or the scan would be in memory three times.
         while self._reading and self._reading[0] != row.source:
             _, pending = await asyncio.wait([self._reading[1]], timeout=_PATIENCE_S)
             if pending:

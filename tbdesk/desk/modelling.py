@@ -27,6 +27,8 @@ from tbdesk.training import job
 from tbdesk.workspace.choices import Calibration
 from tbdesk.workspace.studies import now
 
+_FITTED = "Its threshold was calibrated here. On the films that it was calibrated on, its rates are fitted ones"
+
 
 class Measurement(NamedTuple):
     bundle: Bundle
@@ -94,7 +96,12 @@ class Modelling:
         if len({case.is_positive for case in scored[0]}) < 2:
             raise UserError(". ".join(["No films of one class are left to measure on", *notes]))
         return [
-            Measurement(bundle, cases, self.rule_out(bundle) or 0.5, gathered.notes + notes)
+            Measurement(
+                bundle,
+                cases,
+                self.rule_out(bundle) or 0.5,
+                [*gathered.notes, *notes, *[_FITTED] * bool(self._choices.calibration(bundle.hash))],
+            )
             for bundle, cases in zip(bundles, scored, strict=True)
         ]
 

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import gc
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 import xxhash
 
@@ -23,6 +23,7 @@ from tbdesk.workspace.studies import StudyStore, Summary
 _TRIAGE_FIELDS = FACT_FIELDS - {PATIENT_ID, "age", "sex"}
 # Most studies share their facts with many others, so a long list costs few of these.
 _outcome_with = functools.lru_cache(4096)(outcome_with)
+_NO_HEADER = Header()
 _age_alone = functools.lru_cache(1024)(Facts)
 
 
@@ -33,12 +34,17 @@ class Study:
         self.id = study_id
         self.row = row
         """Where it was last seen."""
-        self.header = Header()
+        self.header = _NO_HEADER
         """With corrections."""
         self.fields: dict[str, str] = {}
         self.summary: Summary | None = None
         self.facts = _age_alone(None)
         self.outcome: Outcome | None = None
+
+    @property
+    def is_flagged(self) -> bool:
+        """Whether the model, on the film alone, did not call it normal."""
+        return bool(self.summary and self.summary.score is not None and self.summary.outcome is not Outcome.NORMAL)
 
     @property
     def mask_values(self) -> dict[str, str]:
@@ -101,7 +107,7 @@ class Records:
         """True after a restore, an erasure or a change of model, when only `load` will do."""
         return self._generation != self.database.setting(GENERATION)
 
-    def catch_up(self) -> set[Study]:
+    def catch_up(self) -> Collection[Study]:
         """Takes in what any thread or process has stored since, and returns the studies that it touched."""
         values, self._edit_mark = self.edits.changes(self._edit_mark)
         return self._take_in(values)
@@ -134,29 +140,30 @@ class Records:
             before, key=lambda other: (other.header.modality == study.header.modality, other.header.date), default=None
         )
 
-    def _take_in(self, values: Iterable[tuple[str, str, str]]) -> set[Study]:
+    def _take_in(self, values: Iterable[tuple[str, str, str]]) -> Collection[Study]:
         # Results are read before sightings, which are stored before them, so that each finds its study.
         summaries, self._result_mark = self.store.summaries(self._result_mark)
         sightings, self._sighting_mark = self.store.sightings(self._sighting_mark)
-        reheaded = {self._place(study_id, source) for study_id, source in sightings}
-        touched = set(reheaded)
+        # Dicts and not sets: going through studies in the order they were made is far kinder to the cache.
+        reheaded = {self._place(study_id, source): None for study_id, source in sightings}
+        touched = dict(reheaded)
         for study_id, summary in summaries:
             study = self.studies.get(study_id)
             if study and (
                 summary.models == self.models.key or not study.summary or study.summary.models != self.models.key
             ):
                 study.summary = summary
-                touched.add(study)
+                touched[study] = None
         for study_id, field, value in values:
             if study := self.studies.get(study_id):
                 if value:
                     study.fields[field] = value
                 else:
                     study.fields.pop(field, None)
-                touched.add(study)
+                touched[study] = None
                 if field in FACT_FIELDS:
-                    reheaded.add(study)
-        touched |= self._rejoin(reheaded)
+                    reheaded[study] = None
+        touched |= dict.fromkeys(self._rejoin(reheaded))
         for study in touched:
             study.outcome = _outcome_with(study.summary.outcome, study.facts) if study.summary else None
         return touched
@@ -172,7 +179,7 @@ class Records:
         study.row = row
         return study
 
-    def _rejoin(self, studies: set[Study]) -> set[Study]:
+    def _rejoin(self, studies: Iterable[Study]) -> set[Study]:
         """Files each study under its patient, and works out the facts of everyone whom that concerns."""
         patient_ids, joined = set(), set()
         for study in studies:
@@ -209,9 +216,11 @@ def _facts(study: Study, others: list[Visit]) -> Facts:
 
 @contextlib.contextmanager
 def _without_collection() -> Iterator[None]:
-    """Making many objects that all stay alive sets off collections that double the time."""
+    """Collections that go through all these lasting objects would double the time, and later stall the window."""
+    gc.unfreeze()
     gc.disable()
     try:
         yield
     finally:
+        gc.freeze()
         gc.enable()

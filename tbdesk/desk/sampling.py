@@ -12,11 +12,10 @@ from tbdesk.domain.facts import Facts
 from tbdesk.domain.patients import Visit, corrected, facts_of
 from tbdesk.domain.samples import NEGATIVE, Sample, laboratory_truth, training_label
 from tbdesk.domain.study import Source
-from tbdesk.domain.triage import Outcome
 from tbdesk.imaging.discovery import check_is_study
 from tbdesk.screening.calls import is_volume
 
-TRUTHS = {"labels": "Labels", "laboratory": "Laboratory results", "best": "Laboratory results, or else labels"}
+TRUTHS = {"labels": "Labels", "laboratory": "Laboratory results", "best": "Results, else labels"}
 
 
 class Gathered(NamedTuple):
@@ -37,9 +36,7 @@ def gather(records: Records, task: str, purpose: str, sheets: Sequence[Path] = (
     samples, missing = [], []
     for study_id, source, fields, facts in candidates:
         study = records.studies.get(study_id)
-        is_flagged = bool(
-            study and study.summary and study.summary.score is not None and study.summary.outcome is not Outcome.NORMAL
-        )
+        is_flagged = bool(study and study.is_flagged)
         label = _label(task, purpose, fields.get(label_field(task), ""), facts, is_flagged)
         lesions = tuple(unpack_lesions(fields.get(LESIONS, ""))) if task == "tb" and purpose == "train" else ()
         is_wanted = MASK in fields if task == LUNGS_TASK else label in (NEGATIVE, task) or lesions

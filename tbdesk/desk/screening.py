@@ -62,6 +62,10 @@ class Screening:
         self._waiting.update((row, None) for row in rows if self._lacks_result(row) and row not in self._running)
         self._start()
 
+    async def wait_for(self, row: Row) -> None:
+        while row in self._running:
+            await asyncio.sleep(0.02)
+
     def hurry(self, row: Row) -> None:
         if row in self._waiting:
             self._waiting.move_to_end(row, last=False)

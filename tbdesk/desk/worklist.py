@@ -12,7 +12,8 @@ from tbdesk.desk.desk import Desk
 from tbdesk.desk.records import Row, Study
 from tbdesk.domain.annotations import FOLLOW_UP, NOTE, READING, label_field, second_label_field
 from tbdesk.domain.patients import is_cleared
-from tbdesk.domain.thresholds import Thresholds, logit
+from tbdesk.domain.samples import laboratory_truth
+from tbdesk.domain.thresholds import logit
 from tbdesk.domain.triage import Outcome
 
 # Rows that still wait rank above "normal": nothing is known of them yet.
@@ -94,51 +95,47 @@ def arrange(desk: Desk, rows: list[Row], query: Query, keep: Row | None = None) 
     return sorted(rows, key=_sort_key(query.column, query.task), reverse=query.descending)
 
 
-def contradiction(study: Study, task: str, thresholds: Thresholds | None) -> tuple[float, str] | None:
-    """How strongly something speaks against the study's label, and what. Without thresholds the model has no say."""
-    label, facts = study.fields.get(label_field(task), ""), study.facts
-    if (second := study.fields.get(second_label_field(task))) and second != label:
-        return math.inf, f"A second annotator labelled it {second}"
-    if task != "tb":
-        return None
-    if facts.is_confirmed and label == "normal":
-        return math.inf, "Labelled normal, but the laboratory found TB"
-    is_abnormal = label == "tb" or (
-        study.summary and study.summary.score is not None and study.summary.outcome is not Outcome.NORMAL
-    )
-    if is_abnormal and facts.has_result("negative") and not facts.is_confirmed:
-        return math.inf, "The test was negative, but the film is abnormal"
-    if label not in ("normal", "tb") or thresholds is None or (lean := _lean(study, thresholds)) is None:
-        return None
-    against = lean if label == "normal" else -lean
-    return (
-        against,
-        f"Labelled {'TB' if label == 'tb' else label}, but the model leans the other way" if against > 0 else "",
-    )
+class Critic:
+    """Judges labels against the model, the laboratory and a second annotator."""
+
+    def __init__(self, desk: Desk, task: str) -> None:
+        self._field, self._second_field, self._is_tb = label_field(task), second_label_field(task), task == "tb"
+        self._trained_on = desk.models.trained_on
+        thresholds = desk.choices.thresholds(desk.models.tb)
+        self._middle = (
+            (logit(thresholds.rule_out or thresholds.upper) + logit(thresholds.upper)) / 2 if thresholds else 0
+        )
+
+    def doubt(self, study: Study) -> float:
+        """How unsure the model is. Zero is a score midway between its thresholds, and lower is surer."""
+        score = study.summary.score if study.summary and self._is_tb else None
+        return -math.inf if score is None else -abs(logit(score) - self._middle)
+
+    def objection(self, study: Study) -> tuple[float, str] | None:
+        """How strongly something speaks against the study's label, and what. None if nothing can judge it."""
+        label, score = study.fields.get(self._field, ""), study.summary.score if study.summary else None
+        if (second := study.fields.get(self._second_field)) and second != label:
+            return math.inf, f"A second annotator labelled it {second}"
+        if self._is_tb and study.facts.labs:
+            truth = laboratory_truth(study.facts)
+            if truth == "tb" and label == "normal":
+                return math.inf, "Labelled normal, but the laboratory found TB"
+            if truth == "normal" and (label == "tb" or study.is_flagged):
+                return math.inf, "The test was negative, but the film is abnormal"
+        if not self._is_tb or label not in ("normal", "tb") or score is None or study.id in self._trained_on:
+            return None
+        against = logit(score) - self._middle if label == "normal" else self._middle - logit(score)
+        return against, "The model leans the other way from this label" if against > 0 else ""
 
 
 def _queue(desk: Desk, rows: list[Row], query: Query) -> list[Row]:
-    thresholds, field = desk.choices.thresholds(desk.models.tb), label_field(query.task)
-    ranked: list[tuple[float, Row]] = []
-    for row in rows:
-        if row.study is None:
-            continue
-        if query.scope is Scope.CHECK_THESE:
-            if found := contradiction(
-                row.study, query.task, None if row.study.id in desk.models.trained_on else thresholds
-            ):
-                ranked.append((-found[0], row))
-        elif field not in row.study.fields:
-            lean = _lean(row.study, thresholds) if thresholds and query.task == "tb" else None
-            ranked.append((math.inf if lean is None else abs(lean), row))
-    return [row for _, row in sorted(ranked, key=lambda pair: pair[0])]
-
-
-def _lean(study: Study, thresholds: Thresholds) -> float | None:
-    """In logits from the middle of the two thresholds: above zero towards TB."""
-    if study.summary is None or study.summary.score is None:
-        return None
-    return logit(study.summary.score) - (logit(thresholds.rule_out or thresholds.upper) + logit(thresholds.upper)) / 2
+    critic, field = Critic(desk, query.task), label_field(query.task)
+    if query.scope is Scope.LABEL_NEXT:
+        weights = {row: critic.doubt(row.study) for row in rows if row.study and field not in row.study.fields}
+    else:
+        told = (row for row in rows if row.study and (row.study.fields or row.study.facts.labs))
+        weights = {row: found[0] for row in told if row.study and (found := critic.objection(row.study))}
+    return sorted(weights, key=weights.__getitem__, reverse=True)
 
 
 def _search_text(row: Row) -> str:

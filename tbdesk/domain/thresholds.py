@@ -65,7 +65,7 @@ def _share_of(count: int, share: float) -> int:
 
 
 def logit(score: float) -> float:
-    bounded = min(max(score, 1e-9), 1 - 1e-9)
+    bounded = score if 1e-9 < score < 1 - 1e-9 else min(max(score, 1e-9), 1 - 1e-9)
     return math.log(bounded / (1 - bounded))
 
 

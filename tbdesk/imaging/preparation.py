@@ -17,10 +17,12 @@ _ISLAND_PX = 256
 _ISLAND_CONTRAST = 0.06
 _ISLAND_AREA = 0.6
 _RANK_BINS = 2048
+_RANK_SOFTNESS = 0.08
 
 Tone = Literal[
     "standardise",
     "equalise",
+    "soft-equalise",
     "clahe-1-2",
     "clahe-1-4",
     "clahe-2-4",
@@ -75,10 +77,17 @@ def prepare(film: Film) -> Prepared:
     return Prepared(np.clip((picture - np.float32(low)) / np.float32(high - low), 0, 1), field)
 
 
-def network_input(picture: np.ndarray, box: Box, size_px: int, tone: Tone = "standardise") -> np.ndarray:
-    cut = resized(picture[box.slices(picture.shape)], size_px)
-    if tone == "equalise":
-        cut = _ranks(cut)
+def network_input(
+    picture: np.ndarray, box: Box, size_px: int, tone: Tone = "standardise", smoothing: float = 0
+) -> np.ndarray:
+    """`smoothing`, in output pixels, keeps a score from following a film's sharpness or a slight shift."""
+    cut = (
+        _smooth_cut(picture, box, size_px, smoothing)
+        if smoothing
+        else resized(picture[box.slices(picture.shape)], size_px)
+    )
+    if tone in ("equalise", "soft-equalise"):
+        cut = _ranks(cut, is_soft=tone == "soft-equalise")
     elif tone != "standardise":
         limit, tiles = map(int, tone.split("-")[1:])
         cut = cv2.createCLAHE(limit, (tiles, tiles)).apply(np.rint(np.clip(cut, 0, 1) * 255).astype(np.uint8))
@@ -86,11 +95,26 @@ def network_input(picture: np.ndarray, box: Box, size_px: int, tone: Tone = "sta
     return np.asarray((cut - mean.item()) / (deviation.item() + 1e-6), np.float32)[..., None]
 
 
-def _ranks(picture: np.ndarray) -> np.ndarray:
+def _smooth_cut(picture: np.ndarray, box: Box, size_px: int, smoothing: float) -> np.ndarray:
+    rows, columns = picture.shape
+    across, down = box.width * columns / size_px, box.height * rows / size_px
+    blurred = cv2.GaussianBlur(picture, (0, 0), smoothing * max(across, 1), sigmaY=smoothing * max(down, 1))
+    to_picture = np.array(
+        [[across, 0, box.left * columns + (across - 1) / 2], [0, down, box.top * rows + (down - 1) / 2]]
+    )
+    how = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(blurred, to_picture, (size_px, size_px), flags=how, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _ranks(picture: np.ndarray, is_soft: bool) -> np.ndarray:
     """Each pixel's rank, which no machine's tone curve can change."""
     bins = (np.clip(picture, 0, 1) * (_RANK_BINS - 1)).astype(np.intp)
-    counts = np.bincount(bins.ravel(), minlength=_RANK_BINS)
-    return np.asarray(((np.cumsum(counts) - counts / 2) / bins.size).astype(np.float32)[bins])
+    counts = np.bincount(bins.ravel(), minlength=_RANK_BINS).astype(np.float32)
+    if is_soft:  # Exact ranks would blow up the faintest noise in a large, saturated area.
+        counts = cv2.GaussianBlur(
+            counts[None], (0, 0), _RANK_SOFTNESS * _RANK_BINS, sigmaY=0.01, borderType=cv2.BORDER_REFLECT
+        )[0]
+    return ((np.cumsum(counts) - counts / 2) / bins.size).astype(np.float32)[bins]
 
 
 def _shrunk(pixels: np.ndarray) -> np.ndarray:

@@ -68,7 +68,7 @@ def _read_dicom(source: Source) -> Image:
     if source.kind == "dicom" and len(frames) == 1:
         return frames[0].film()
     why = f"The file holds {len(frames)} frames, not one film"
-    if source.kind == "slices":
+    if source.header.modality == "ct":
         try:
             return stack(frames)
         except NotAVolume as error:

@@ -84,8 +84,8 @@ class Worker:
         if child := self._child:
             self._child = None
             child[0].kill()
-            child[0].join()
             child[1].close()
+            threading.Thread(target=child[0].join, daemon=True).start()  # Waiting here would stall the window.
 
     def close(self) -> None:
         """From any thread: no child runs after this."""

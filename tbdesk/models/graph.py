@@ -33,7 +33,9 @@ class Graph:
 
 
 def recipe_input(recipe: dict[str, Any], picture: np.ndarray, crop: Box) -> np.ndarray:
-    return network_input(picture, Box() if recipe["crop"] == "film" else crop, recipe["input_px"], recipe["tone"])
+    return network_input(
+        picture, Box() if recipe["crop"] == "film" else crop, recipe["input_px"], recipe["tone"], recipe["smoothing"]
+    )
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:

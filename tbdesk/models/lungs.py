@@ -13,6 +13,8 @@ MASK_PX = 256
 _MARGIN = 0.1
 _SMALLEST_LUNG = 0.006  # Of the picture's area.
 _SMALL_CHEST = 0.5  # Of the picture's side.
+_EDGE_PX = 4
+_CUT_OFF = 0.2  # Of the length of the picture's edge.
 _SMALLER_LUNG = 0.25  # Of the larger lung's area.
 
 
@@ -41,7 +43,23 @@ class Lungs:
 
     @property
     def extent(self) -> Box:
-        return Box.around(self.shares > 0.5).within(self.box)
+        """To a fraction of a pixel, so that a slightly different mask gives only a slightly different crop."""
+        inside = np.clip(self.shares * 2 - 1, 0, 1)
+        columns, rows = (np.minimum(inside.sum(axis) / _EDGE_PX, 1) for axis in (0, 1))
+        left, top = (1 - float(np.maximum.accumulate(profile).mean()) for profile in (columns, rows))
+        right, bottom = (float(np.maximum.accumulate(profile[::-1]).mean()) for profile in (columns, rows))
+        if min(columns.max(), rows.max()) < 1:  # A mask so faint has no sharper edge than its outline.
+            return Box.around(self.shares > 0.5).within(self.box)
+        return Box(left, top, right, bottom).within(self.box)
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """Why part of the lungs may be unseen."""
+        edges = (self.shares[1], self.shares[-2], self.shares[:, 1], self.shares[:, -2])
+        is_cut = max(float((edge > 0.5).mean()) for edge in edges) > _CUT_OFF
+        return ("Only one lung shows clearly",) * (self.count == 1) + (
+            "Part of the lungs lies outside the film",
+        ) * is_cut
 
     @property
     def crop(self) -> Box:

@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from tbdesk.domain.errors import DamagedModel, UnusableImage
 from tbdesk.domain.study import Source
@@ -16,6 +18,9 @@ from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import ModelSet
 from tbdesk.screening import screener
 
+T = TypeVar("T")
+_LONG_SCAN_FILES = 250
+_LONG_SCAN_BYTES = 80 * 2**20
 FILM_TIMEOUT_S = 60.0
 _SLOWEST_BYTES_A_SECOND = 1_000_000
 
@@ -24,25 +29,29 @@ def is_volume(source: Source) -> bool:
     return source.kind in ("slices", "volume")
 
 
+def is_long_scan(source: Source) -> bool:
+    return is_volume(source) and (len(source.files) > _LONG_SCAN_FILES or _size_bytes(source) > _LONG_SCAN_BYTES)
+
+
 def screen(worker: Worker, source: Source, models: ModelSet, drawn: DrawnMasks, ct_mask_path: str) -> Findings:
-    return worker.call(_timeout_s(source), screener.screen, source, models, drawn, ct_mask_path)
+    return _call(worker, screener.screen, source, models, drawn, ct_mask_path)
 
 
 def read(worker: Worker, source: Source) -> Image:
-    return worker.call(_timeout_s(source), reading.read, source)
+    return _call(worker, reading.read, source)
 
 
 def shape_of(worker: Worker, source: Source) -> tuple[int, int, int]:
     """Slices, rows and columns."""
-    return worker.call(_timeout_s(source), _shape_of, source)
+    return _call(worker, _shape_of, source)
 
 
 def packed_mask(worker: Worker, source: Source, mask: Path) -> bytes:
-    return worker.call(_timeout_s(source), _packed_mask, source, mask)
+    return _call(worker, _packed_mask, source, mask)
 
 
 def write_ct_mask(worker: Worker, source: Source, drawn: DrawnMasks, path: Path) -> None:
-    worker.call(_timeout_s(source), _write_ct_mask, source, drawn, path)
+    _call(worker, _write_ct_mask, source, drawn, path)
 
 
 def try_out(bundle: Bundle) -> None:
@@ -69,8 +78,19 @@ def _write_ct_mask(source: Source, drawn: DrawnMasks, path: Path) -> None:
     write_labels(ct_mask(volume, drawn), volume.grid, str(path))
 
 
+def _call(worker: Worker, function: Callable[..., T], source: Source, *more: object) -> T:
+    try:
+        return worker.call(_timeout_s(source), function, source, *more)
+    finally:
+        if is_long_scan(source):  # The child would keep much of that memory.
+            worker.stop()
+
+
 def _timeout_s(source: Source) -> float:
-    size = 0
+    return FILM_TIMEOUT_S + _size_bytes(source) / _SLOWEST_BYTES_A_SECOND
+
+
+def _size_bytes(source: Source) -> int:
     with contextlib.suppress(OSError):
-        size = sum(map(os.path.getsize, source.files))
-    return FILM_TIMEOUT_S + size / _SLOWEST_BYTES_A_SECOND
+        return sum(map(os.path.getsize, source.files))
+    return 0

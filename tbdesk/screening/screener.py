@@ -67,7 +67,7 @@ class FilmScreener:
             _thresholds(bundle),
             tuple(MemberScore(name, score, self._uppers[name]) for name, score in opinion.members.items()),
             notes=pose_notes(prepared.pose) + (_CORRECTED,) * (drawn_mask is not None),
-            doubts=("Only one lung shows clearly",) * (lungs.count == 1),
+            doubts=lungs.doubts,
             pneumonia=self._judge_pneumonia(prepared.picture, lungs.crop) if is_young_child else None,
         )
         heatmap = (

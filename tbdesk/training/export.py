@@ -11,10 +11,14 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 from tbdesk.models.bundle import GRAPH, WEIGHTS, Bundle, packed, write_bundle
 from tbdesk.training.recipes import Recipe
 
+_SCALES = ".scales"
+
 
 def export(model: keras.Model, recipe: Recipe, task: str, folder: Path, kept: keras.Model) -> Bundle:
     """`kept` is the model whose weights are stored for further training."""
-    weights = {f"{index:04d}": _compact(array) for index, array in enumerate(kept.get_weights())}
+    weights: dict[str, np.ndarray] = {}
+    for index, array in enumerate(kept.get_weights()):
+        weights |= {f"{index:04d}{suffix}": part for suffix, part in _compact(array, recipe).items()}
     return write_bundle(
         folder, task, "network", asdict(recipe), {GRAPH: _graph(model, recipe), WEIGHTS: packed(weights)}
     )
@@ -22,12 +26,16 @@ def export(model: keras.Model, recipe: Recipe, task: str, folder: Path, kept: ke
 
 def load_weights(model: keras.Model, bundle: Bundle) -> None:
     weights = bundle.arrays()
-    model.set_weights([weights[name].astype(np.float32) for name in sorted(weights)])
+    names = sorted(name for name in weights if not name.endswith(_SCALES))
+    model.set_weights([weights[name].astype(np.float32) * weights.get(name + _SCALES, 1) for name in names])
 
 
-def _compact(array: np.ndarray) -> np.ndarray:
+def _compact(array: np.ndarray, recipe: Recipe) -> dict[str, np.ndarray]:
+    if array.ndim == 2 and recipe.architecture == "dinov2":  # Or the shipped models would outgrow their size.
+        scales = np.abs(array).max(axis=0) / 127 + 1e-12
+        return {"": np.rint(array / scales).astype(np.int8), _SCALES: scales}
     # Vectors are small, and hold variances that half precision would flush to zero.
-    return array.astype(np.float16 if array.ndim > 1 else np.float32)
+    return {"": array.astype(np.float16 if array.ndim > 1 else np.float32)}
 
 
 def _graph(model: keras.Model, recipe: Recipe) -> bytes:
@@ -35,6 +43,7 @@ def _graph(model: keras.Model, recipe: Recipe) -> bytes:
     function = tf.function(lambda pictures: model(pictures, training=False)).get_concrete_function(shape)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([convert_variables_to_constants_v2(function)])
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
-    if recipe.architecture not in ("dinov2", "inspector"):  # 8-bit weights speed up a transformer, but slow a CNN.
+    # 8-bit arithmetic is faster on a transformer, but its rounding noise makes near-equal films score apart.
+    if recipe.architecture != "inspector":
         converter.target_spec.supported_types = [tf.float16]
     return bytes(converter.convert())

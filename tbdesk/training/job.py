@@ -251,7 +251,7 @@ def _cross_validated(
 @contextlib.contextmanager
 def _child_process() -> Iterator[None]:
     if hasattr(os, "nice"):
-        os.nice(10)  # The window and screening come first.
+        os.nice(19)  # The window and screening come first.
     cv2.setNumThreads(1)
     try:
         yield

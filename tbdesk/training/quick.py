@@ -22,7 +22,8 @@ from tbdesk.training.splitting import folds
 _HIGHEST_CELLS, _OTHER_CELLS = 40, 16
 # How strongly the correction is held to zero, the stiffest first. It weighs less as the films grow in number.
 _STIFFNESSES = (1.0, 0.1, 0.02)
-_LEAST_GAIN = 0.01
+# Over the root of the number of films, about one standard error of a difference between two like AUCs.
+_LEAST_GAIN = 0.2
 _CELL_WEIGHT = 0.5
 
 
@@ -105,7 +106,7 @@ def _chosen_stiffness(cells: _Cells, top: int, films: Sequence[TrainingFilm], be
         logits = np.empty(len(films))
         for part in parts:
             logits[part] = _pooled(_corrected(cells.of(part), _fit(cells.of(~part), top, stiffness, bench)), top)[0]
-        if (found := quality(logits)) > best + _LEAST_GAIN:
+        if (found := quality(logits)) > best + _LEAST_GAIN / np.sqrt(len(films)):
             chosen, best = stiffness, found
     return chosen
 
@@ -129,12 +130,13 @@ def _fit(cells: _Cells, top: int, stiffness: float, bench: Bench) -> np.ndarray:
         )
         held = stiffness * solution * np.append(np.ones(len(solution) - 1), 0.1)
         gradient = np.append(slopes.astype(np.float32).ravel() @ cells.features.reshape(slopes.size, -1), slopes.sum())
-        bench.reporter.step("Fitting", loss=float(loss) / len(classes))
         return float(loss + held @ solution / 2), gradient + held
 
-    return minimize(
+    fitted = minimize(
         objective, np.zeros(cells.features.shape[-1] + 1), jac=True, method="L-BFGS-B", options={"maxfun": 40}
-    ).x
+    )
+    bench.reporter.step("Fitting", loss=float(fitted.fun) / len(classes))
+    return fitted.x
 
 
 def _corrected(cells: _Cells, solution: np.ndarray) -> np.ndarray:

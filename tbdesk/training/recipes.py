@@ -36,6 +36,7 @@ class Recipe:
     backbone_rate: float = 0.0
     weight_decay: float = 0.01
     tone: Tone = "standardise"
+    smoothing: float = 0.0
     pretrained: bool = True
     seed: int = 0
     method: Literal["network", "quick", "full", "svm", "pixel-svm", "ensemble", "trained-ensemble"] = "network"
@@ -61,9 +62,10 @@ class Recipe:
 
 
 LUNGS = Recipe("unet", 224, steps=2200, rate=3e-3, pretrained=False)
-TB_CNN = Recipe("efficientnet", 384, steps=1000, backbone_rate=4e-4, tone="equalise")
-TB_TRANSFORMER = Recipe("dinov2", 252, steps=1100, backbone_rate=2e-5)
-TB_SVM = Recipe(method="svm", base="tb-cnn")
+TB_CNN = Recipe("efficientnet", 384, steps=1000, backbone_rate=4e-4, tone="soft-equalise", smoothing=0.8)
+TB_TRANSFORMER = Recipe("dinov2", 252, steps=1100, backbone_rate=2e-5, smoothing=0.8)
+# An RBF score falls again far from its training films, which is where the sickest lie.
+TB_SVM = Recipe(method="svm", base="tb-cnn", kernel="linear")
 INSPECTOR = Recipe("inspector", 112, steps=2500, batch=128, rate=2e-3, weight_decay=0.3)
 PNEUMONIA = Recipe("efficientnet", 224, steps=400, backbone_rate=5e-4, tone="equalise", head="film")
 
@@ -77,7 +79,7 @@ _SHARED = {
     "mean": (Recipe(method="ensemble", combine="probability"), "The mean probability of stored models: members=a+b"),
     "vote": (Recipe(method="ensemble", combine="vote"), "The majority vote of stored models: members=a+b+c"),
     "svm-features": (
-        Recipe(method="svm"),
+        Recipe(method="svm", kernel="linear"),
         "An SVM on a stored model's features (base=), or on a backbone's (architecture=)",
     ),
     "svm-pixels": (
@@ -124,6 +126,7 @@ _RANGES = {
     "batch": (2, 256),
     "degree": (2, 8),
     "noise_share": (0, 1),
+    "smoothing": (0, 5),
     "epochs": (0.01, 1000),
     "rate": (1e-9, 1),
     "backbone_rate": (0, 1),

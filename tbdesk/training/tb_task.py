@@ -36,7 +36,7 @@ def drawer(films: Sequence[TrainingFilm], weights: Sequence[float] | None, recip
         target = np.empty((grid, grid, 4), np.float32)
         target[..., 0] = resized(lesions[crop.slices(lesions.shape)], grid)
         target[..., 1:] = has_boxes or not film.is_positive, not has_boxes, film.is_positive
-        return network_input(picture, crop, recipe.input_px, recipe.tone), target
+        return network_input(picture, crop, recipe.input_px, recipe.tone, recipe.smoothing), target
 
     return draw
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
@@ -68,11 +69,12 @@ class StudyStore:
     def sightings(self, after: int) -> tuple[list[tuple[str, Source]], int]:
         """Oldest first, with the mark to ask from next time."""
         rows = self._database.query("SELECT * FROM sources WHERE id > ? ORDER BY id", [after])
-        found = []
+        # This runs for every study at each start, so it goes around the named tuples' slow constructors.
+        found, make, spelling = [], tuple.__new__, (sys.getfilesystemencoding(), sys.getfilesystemencodeerrors())
         for row in rows:
-            path = os.fsdecode(row[2])
+            path = row[2].decode(*spelling)
             files = tuple(json.loads(row[5])) if row[5] else (path,)
-            found.append((row[1], Source(path, row[3], row[4], files, row[6], Header._make(row[8:]), row[7])))
+            found.append((row[1], make(Source, (path, row[3], row[4], files, row[6], make(Header, row[8:]), row[7]))))
         return found, rows[-1][0] if rows else after
 
     def summaries(self, after: int) -> tuple[list[tuple[str, Summary]], int]:

@@ -86,7 +86,7 @@ def measure_lungs(volume: Volume, mask: np.ndarray) -> tuple[LungMeasures, LungM
 
 
 def coverage_notes(mask: np.ndarray) -> tuple[str, ...]:
-    areas = np.count_nonzero(mask, axis=(1, 2))
+    areas = np.array([np.count_nonzero(plane) for plane in mask])
     return ("The scan does not cover the whole of the lungs",) if max(areas[0], areas[-1]) > 0.15 * areas.max() else ()
 
 

@@ -18,7 +18,7 @@ from tbdesk.ui.session import Session
 from tbdesk.ui.theme import ACCENT
 
 _STEPS_A_LOGIT = 25
-_LOGIT_REACH = 8
+_LOGIT_REACH = 10
 
 
 class CalibratePage(QWidget):
@@ -48,7 +48,7 @@ class CalibratePage(QWidget):
             widgets.button("Undo the last calibration", self._undo),
         )
         self.findings, self.verdict, self.table = widgets.label(), widgets.label(role="strong"), widgets.Table()
-        self.table.setFixedHeight(125)
+        self.table.setFixedHeight(112)
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.slider.setRange(-_LOGIT_REACH * _STEPS_A_LOGIT, _LOGIT_REACH * _STEPS_A_LOGIT)
         chart, self._curve = parts.plot("Tests needed, of 1,000 screened", "Cases missed")
@@ -71,11 +71,9 @@ class CalibratePage(QWidget):
         )
         left = widgets.holder(widgets.column(form, self.runner, advice, None, self.apply, self.undo))
         left.setFixedWidth(300)
-        right = widgets.column(
-            self.verdict, self.findings, chart, widgets.heading("Try a threshold"), self.slider, self.table
-        )
+        right = widgets.column(self.verdict, self.findings, chart, widgets.heading("Try a threshold"), self.slider)
         right.setStretch(2, 1)
-        self.setLayout(widgets.row(left, right, margin=10))
+        self.setLayout(widgets.column(widgets.row(left, right), self.table, margin=10))
         self.model.chosen.connect(lambda _: self._take(None))
         self.sensitivity.valueChanged.connect(self._propose)
         self.slider.valueChanged.connect(self._show_consequences)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QGridLayout, QListWidget, QPlainTextEdit, QWidget
 
 from tbdesk.desk.records import Row
 from tbdesk.desk.viewing import AXIAL
-from tbdesk.desk.worklist import contradiction
+from tbdesk.desk.worklist import Critic
 from tbdesk.domain.annotations import LESION_KINDS, LESIONS, NOTE, TASK_TITLES, TASKS, label_field, pack
 from tbdesk.ui import widgets
 from tbdesk.ui.actions import LABEL_KEYS
@@ -129,7 +129,7 @@ class LabelPanel(QWidget):
 
     def _show(self) -> None:
         session, row, study = self._session, self._session.current, self._session.study
-        task, models = session.query.task, session.desk.models
+        task = session.query.task
         labels = list(TASKS[task].items())
         for number, (action, button) in enumerate(zip(self._label_actions, self._buttons, strict=True)):
             action.setVisible(number < len(labels))
@@ -138,14 +138,7 @@ class LabelPanel(QWidget):
                 action.setText(labels[number][1])
                 action.setIconText(f"{labels[number][1].replace('abnormality', 'abnormal')} ({LABEL_KEYS[number]})")
                 action.setChecked(bool(row and row.field(label_field(task)) == labels[number][0]))
-        is_judged = study and not session.query.is_blind
-        doubt = (
-            contradiction(
-                study, task, None if study.id in models.trained_on else session.desk.choices.thresholds(models.tb)
-            )
-            if study and is_judged
-            else None
-        )
+        doubt = Critic(session.desk, task).objection(study) if study and not session.query.is_blind else None
         widgets.show_text(self.doubt, doubt[1] if doubt else "")
         self.note.setEnabled(row is not None)
         lesions = self._case.drawing.lesions

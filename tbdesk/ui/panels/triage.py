@@ -17,7 +17,7 @@ from tbdesk.ui.session import Session
 from tbdesk.ui.theme import OUTCOME_COLOURS, QUIET, TEXT
 from tbdesk.ui.wording import outcome_text, percent, score_text
 
-_GAUGE_LOGITS = (-7.0, 7.0)
+_GAUGE_LOGITS = (-9.0, 7.0)
 
 
 class ScoreGauge(QWidget):
