@@ -88,8 +88,8 @@ def test_loosening_holds_its_rate_when_model_normal_people_are_seldom_tested():
 
 def test_too_few_cases_or_no_model_normal_people_change_nothing():
     tb = np.linspace(0.3, 0.9, 59)
-    assert calibration.propose(cases(tb, []), 0.95, 0.1, 0.8, EVERYONE_TESTED).rule_out == 0.3
-    assert calibration.propose(cases(tb, []), 0.95, 0.5, 0.8, Coverage(0, 500, 59, 100)).rule_out == 0.3
+    assert calibration.propose(cases(tb, []), 0.95, 0.1, 0.8, EVERYONE_TESTED).rule_out == 0.3 * 0.995
+    assert calibration.propose(cases(tb, []), 0.95, 0.5, 0.8, Coverage(0, 500, 59, 100)).rule_out == 0.3 * 0.995
     for current in (0.1, None):
         assert calibration.propose(cases(tb, []), 0.95, current, 0.8, Coverage(0, 0, 59, 59)).rule_out is None
     few = calibration.propose(cases(tb[:50], []) * 2, 0.95, 0.5, 0.8, EVERYONE_TESTED)

@@ -12,6 +12,8 @@ from tbdesk.domain.samples import Case
 from tbdesk.domain.thresholds import Setting
 
 CONFIDENCE = 0.95
+# The film that sets a threshold must stay above it, though screening rounds its score a little differently.
+_ROUNDING_MARGIN = 0.995
 FEWEST_NORMALS_TESTED = 20
 
 
@@ -86,7 +88,7 @@ def bounded_rule_out(tb_scores: Sequence[float], sensitivity: float) -> float | 
     """The highest score under which, with 95% confidence, no more than 1 - `sensitivity` of TB cases lie."""
     count = len(tb_scores)
     allowed = np.flatnonzero(bdtr(np.arange(count), count, 1 - sensitivity) <= 1 - CONFIDENCE)
-    return sorted(tb_scores)[allowed[-1]] if len(allowed) else None
+    return sorted(tb_scores)[allowed[-1]] * _ROUNDING_MARGIN if len(allowed) else None
 
 
 def propose(

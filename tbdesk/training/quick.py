@@ -81,7 +81,7 @@ def _telling_cells(network: Network, film: TrainingFilm) -> tuple[np.ndarray, np
 
 
 def _chosen_stiffness(cells: _Cells, top: int, films: Sequence[TrainingFilm], bench: Bench) -> float | None:
-    """By cross-validation among the training films. A looser fit has to earn its place."""
+    """By cross-validation among the training films. None unless a correction clearly beats the network as it is."""
     parts = [
         np.isin(np.arange(len(films)), [index for index, film in enumerate(films) if film in held])
         for held in map(set, folds(films, bench.groups, 4))
@@ -101,12 +101,12 @@ def _chosen_stiffness(cells: _Cells, top: int, films: Sequence[TrainingFilm], be
         ]
         return float(np.nanmean(found))
 
-    chosen, best = None, quality(_pooled(cells.logits, top)[0])
+    chosen, best = None, quality(_pooled(cells.logits, top)[0]) + _LEAST_GAIN / np.sqrt(len(films))
     for stiffness in _STIFFNESSES:
         logits = np.empty(len(films))
         for part in parts:
             logits[part] = _pooled(_corrected(cells.of(part), _fit(cells.of(~part), top, stiffness, bench)), top)[0]
-        if (found := quality(logits)) > best + _LEAST_GAIN / np.sqrt(len(films)):
+        if (found := quality(logits)) > best:
             chosen, best = stiffness, found
     return chosen
 

@@ -10,7 +10,8 @@ _DISC_MM = 24
 _LESION_DEPTH_MM = 4.5
 _BULGE_MM = 10
 _HILUM_MM = 50
-_SPINE_SHARE = 0.6  # Of the lung's depth, from the front.
+# How far back, as a share of the lung's depth, the mediastinum reaches. On the left the aorta lies further back.
+_MEDIASTINUM_DEPTH = {"right": 0.6, "left": 0.75}
 _FAT_HU, _BONE_HU = -30, 200
 
 
@@ -71,7 +72,8 @@ def _large_lesions(lung: np.ndarray, soft: np.ndarray, midline: int) -> np.ndarr
                 if faces_ribs and abs(away[0]) * CELL_MM > _HILUM_MM / 2:
                     cv2.fillPoly(dents, [dent], (1,))
     between = np.logical_or.accumulate(lung) & np.logical_or.accumulate(lung[::-1])[::-1]
-    beside_spine = (np.arange(lung.shape[1]) > _SPINE_SHARE * lung.shape[1])[:, None] & soft
+    depth = _MEDIASTINUM_DEPTH["left" if 2 * midline < lung.shape[2] else "right"]
+    beside_spine = (np.arange(lung.shape[1]) > depth * lung.shape[1])[:, None] & soft
     return np.asarray(
         costal.view(bool) | (between & (beside_spine | (hulls.view(bool) & ~_mediastinum(lung, midline))))
     )
