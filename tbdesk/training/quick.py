@@ -22,8 +22,8 @@ from tbdesk.training.splitting import folds
 _HIGHEST_CELLS, _OTHER_CELLS = 40, 16
 # How strongly the correction is held to zero, the stiffest first. It weighs less as the films grow in number.
 _STIFFNESSES = (1.0, 0.1, 0.02)
-# Over the root of the number of films, about one standard error of a difference between two like AUCs.
-_LEAST_GAIN = 0.2
+# Over the root of the number of films, about half a standard error of a difference between two like AUCs.
+_LEAST_GAIN = 0.1
 _CELL_WEIGHT = 0.5
 
 
