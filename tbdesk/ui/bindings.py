@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QMessageBox
 from tbdesk import __version__
 from tbdesk.domain.annotations import READING, READINGS
 from tbdesk.domain.triage import Outcome
+from tbdesk.screening.calls import is_volume
 from tbdesk.ui import dialogs
 from tbdesk.ui.actions import LABEL_KEYS, MODEL_PAGES, PRESET_KEYS, key_sheet
 from tbdesk.ui.commands import Commands
@@ -159,7 +160,7 @@ class Bindings:
         has_slices = (
             viewer.viewing.shape[0] > 1
             if viewer.viewing
-            else bool(row and row.source.kind in ("slices", "volume") and row.outcome is not Outcome.NOT_SCREENED)
+            else bool(row and is_volume(row.source) and row.outcome is not Outcome.NOT_SCREENED)
         )
         if has_slices:
             viewer.active.step(up)

@@ -10,6 +10,7 @@ from tbdesk.desk.records import Row
 from tbdesk.desk.viewing import AXIAL
 from tbdesk.desk.worklist import Critic
 from tbdesk.domain.annotations import LESION_KINDS, LESIONS, NOTE, TASK_TITLES, TASKS, label_field, pack
+from tbdesk.screening.calls import is_volume
 from tbdesk.ui import widgets
 from tbdesk.ui.actions import LABEL_KEYS
 from tbdesk.ui.case import CasePanel
@@ -146,7 +147,7 @@ class LabelPanel(QWidget):
             self._listed = row, list(lesions)
             self.lesions.setCurrentRow(-1)
             self.lesions.clear()
-            is_scan = bool(row and row.source.kind in ("slices", "volume"))
+            is_scan = bool(row and is_volume(row.source))
             self.lesions.addItems(
                 [
                     f"{lesion.kind}, {'polygon' if len(lesion.points) > 2 else 'box'}"
