@@ -12,7 +12,7 @@ from tbdesk.desk.modelling import Modelling
 from tbdesk.desk.sampling import gather
 from tbdesk.desk.training_queue import TrainingQueue
 from tbdesk.training import job
-from tests.files import dicom, picture, sheet, site
+from tests.files import dicom, little_films, picture, sheet, site
 from tests.phantoms import chest, lung_field
 
 
@@ -168,6 +168,13 @@ def test_pneumonia_is_judged_for_young_children_only_and_apart_from_triage(tmp_p
     rows = screen(tmp_path, "--patients", sheet(tmp_path / "p.csv", "path,age\nlater.png,3"))
     assert 0 <= float(rows["later.png"]["pneumonia_score"]) <= 1
     assert {row["triage"] for row in rows.values()} == {"review"}
+
+
+def test_a_negative_test_alone_does_not_make_an_unread_film_normal(tmp_path, desk):
+    little_films(tmp_path, 2)
+    labels = sheet(tmp_path / "l.csv", "path,label,lab_result\n0.png,normal,negative\n1.png,,negative")
+    samples = gather(desk.records, "tb", "train", [labels]).samples
+    assert [(os.path.basename(sample.source.path), sample.label) for sample in samples] == [("0.png", "normal")]
 
 
 def faulty_training(folder, *more):

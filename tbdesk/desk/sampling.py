@@ -36,7 +36,9 @@ def gather(records: Records, task: str, purpose: str, sheets: Sequence[Path] = (
     samples, missing = [], []
     for study_id, source, fields, facts in candidates:
         study = records.studies.get(study_id)
-        is_flagged = bool(study and study.is_flagged)
+        is_scored = bool(study and study.summary and study.summary.score is not None)
+        # A film that neither a person nor the model has looked at may be abnormal, whatever its test said.
+        is_flagged = study.is_flagged if study and is_scored else label_field(task) not in fields
         label = _label(task, purpose, fields.get(label_field(task), ""), facts, is_flagged)
         lesions = tuple(unpack_lesions(fields.get(LESIONS, ""))) if task == "tb" and purpose == "train" else ()
         is_wanted = MASK in fields if task == LUNGS_TASK else label in (NEGATIVE, task) or lesions
