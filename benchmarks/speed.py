@@ -14,8 +14,9 @@ import psutil
 
 from benchmarks.common import data_folder, memory_mb
 from tbdesk.imaging.ct.lungs import mask_lungs
+from tbdesk.imaging.drawn_files import dicom, picture
 from tbdesk.training.examples import public_set
-from tests.files import dicom, opened, picture
+from tests.files import opened
 
 
 def large_films(data: Path, folder: Path, suffix: str, count: int) -> None:

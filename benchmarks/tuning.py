@@ -15,6 +15,7 @@ import numpy as np
 from benchmarks.common import data_folder, tbdesk
 from benchmarks.papers import labels_sheet
 from tbdesk.domain.samples import case_of
+from tbdesk.imaging.drawn_files import picture
 from tbdesk.jobs.progress import Reporter
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import DEFAULTS, Catalogue
@@ -25,7 +26,6 @@ from tbdesk.training.bench import Bench
 from tbdesk.training.examples import Example, public_set
 from tbdesk.training.films import TrainingFilm, opinions
 from tbdesk.training.splitting import folds
-from tests.files import picture
 
 
 def unseen_films(data: Path) -> list[Example]:

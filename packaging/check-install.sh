@@ -3,12 +3,12 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$PWD
-packaging/set-up.sh dev dcmtk
+packaging/set-up.sh dev
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 .venv/bin/python -m build --wheel --outdir "$scratch" . >/dev/null
-.venv/bin/python -c 'import pathlib, sys; from tests import files, phantoms
+.venv/bin/python -c 'import pathlib, sys; from tbdesk.imaging import drawn_files as files, phantoms
 files.dicom(pathlib.Path(sys.argv[1], "films", "a.dcm"), phantoms.chest(1, sick=True))
 files.volume_file(pathlib.Path(sys.argv[1], "films", "b.nii.gz"), phantoms.chest_ct()[0])' "$scratch"
 cd "$scratch"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Makes .venv in the checkout, with the system libraries that Qt needs. Does nothing when all is there.
-# Usage: packaging/set-up.sh [EXTRA [DEBIAN-PACKAGE...]]
+# Usage: packaging/set-up.sh [EXTRA]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 extra=${1:-}
@@ -18,9 +18,12 @@ find_python() {
 }
 
 if command -v apt-get >/dev/null; then
-    wanted=(fonts-dejavu-core libdbus-1-3 libegl1 libfontconfig1 libgl1 libglib2.0-0 libx11-xcb1 libxcb-cursor0
+    wanted=(fonts-dejavu-core fonts-noto-core fonts-wqy-microhei
+        libdbus-1-3 libegl1 libfontconfig1 libgl1 libglib2.0-0 libx11-xcb1 libxcb-cursor0
         libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-randr0 libxcb-render-util0 libxcb-shape0 libxcb-xkb1
-        libxkbcommon-x11-0 "${@:2}")
+        libxkbcommon-x11-0)
+    # What the tests and the installers' build need.
+    [ "$extra" != dev ] || wanted+=(binutils dcmtk dicom3tools gettext nsis poppler-utils xz-utils)
     [ -n "$(find_python)" ] || wanted+=(python3 python3-venv)
     missing=()
     for package in "${wanted[@]}"; do

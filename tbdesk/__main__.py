@@ -7,6 +7,9 @@ import sys
 
 
 def main() -> int:
+    for name in ("stdout", "stderr"):  # A windowed build has neither, nor have its children.
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
     multiprocessing.freeze_support()
     # tbdesk does no large matrix algebra in NumPy, whose idle threads would spin on the cores that screen.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -14,13 +14,13 @@ from tbdesk.cli.parser import parse
 from tbdesk.desk.desk import Desk
 from tbdesk.domain.thresholds import Thresholds, logit
 from tbdesk.imaging.film import Film
+from tbdesk.imaging.phantoms import chest
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import DEFAULTS, Catalogue
 from tbdesk.models.graph import sigmoid
 from tbdesk.screening.screener import FilmScreener
 from tbdesk.ui.theme import apply_theme
 from tests.driver import Driver
-from tests.phantoms import chest
 
 
 @pytest.fixture(autouse=True)

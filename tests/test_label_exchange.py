@@ -12,12 +12,13 @@ from sklearn.metrics import cohen_kappa_score
 from tbdesk.desk.importing import plan_labels
 from tbdesk.domain.annotations import Lesion, pack
 from tbdesk.domain.errors import UserError
+from tbdesk.imaging.drawn_files import ct_series, dicom, picture, volume_file
+from tbdesk.imaging.phantoms import chest_ct
 from tbdesk.reports import cells
 from tbdesk.reports.label_sheets import read_labels
 from tbdesk.screening.agreement import cohens_kappa
 from tests.conftest import rows_of
-from tests.files import ct_series, dicom, little_films, picture, sheet, volume_file
-from tests.phantoms import chest_ct
+from tests.files import little_films, sheet
 from tests.test_workspace import state, studies_in
 
 CLEAN = "path,label,age,hiv,lab_result,lab_date\nf/0.png,tb,45.5,yes,positive,2024-03-25\nf/1.png,healed_tb,,no,negative,2024-04-02\n"

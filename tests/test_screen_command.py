@@ -13,11 +13,12 @@ from pydicom import uid
 
 from tbdesk.domain.errors import PassingFault
 from tbdesk.imaging import reading
+from tbdesk.imaging.drawn_files import dataset, dicom, picture
+from tbdesk.imaging.phantoms import chest
 from tbdesk.jobs.worker import Worker
 from tbdesk.screening import calls, screener
 from tests.conftest import rows_of
-from tests.files import dataset, dicom, little_films, picture, sheet
-from tests.phantoms import chest
+from tests.files import little_films, sheet
 
 
 def test_the_real_command_with_the_shipped_models_needs_neither_tensorflow_nor_qt(tmp_path):

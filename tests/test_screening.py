@@ -10,16 +10,17 @@ from PIL import Image
 
 from tbdesk.domain.errors import DamagedModel, UnusableImage
 from tbdesk.domain.thresholds import logit
+from tbdesk.imaging.drawn_files import dicom, picture
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import POSES, Box
+from tbdesk.imaging.phantoms import chest, chest_ct, lung_field
 from tbdesk.imaging.preparation import prepare
 from tbdesk.models.bundle import GRAPH, Bundle
 from tbdesk.models.catalogue import SHIPPED, Catalogue
 from tbdesk.models.classifiers import load_classifier
 from tbdesk.models.lungs import Lungs
 from tbdesk.screening.screener import FilmScreener
-from tests.files import dicom, opened, picture
-from tests.phantoms import chest, chest_ct, lung_field
+from tests.files import opened
 
 
 @pytest.fixture(scope="module")

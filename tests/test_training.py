@@ -9,7 +9,9 @@ import pytest
 
 from tbdesk.domain.annotations import Lesion
 from tbdesk.domain.errors import UserError
+from tbdesk.imaging.drawn_files import picture
 from tbdesk.imaging.geometry import Box
+from tbdesk.imaging.phantoms import chest, lung_field
 from tbdesk.jobs.progress import Reporter, Stopped
 from tbdesk.models.bundle import packed
 from tbdesk.models.catalogue import Catalogue
@@ -24,8 +26,6 @@ from tbdesk.training.fitting import fit
 from tbdesk.training.networks import assembly, inspector
 from tbdesk.training.networks.unet import unet
 from tbdesk.training.splitting import folds, patient_groups
-from tests.files import picture
-from tests.phantoms import chest, lung_field
 
 
 @pytest.fixture(scope="module")

@@ -7,10 +7,11 @@ import pytest
 from tbdesk.domain.annotations import pack, with_lab
 from tbdesk.domain.facts import Facts, Lab
 from tbdesk.domain.patients import Visit, are_one_person, facts_of, is_cleared
+from tbdesk.domain.resistance import MdrRates, mdr_estimate
 from tbdesk.domain.results import LungMeasures, Measured, MemberScore, NotScreened, Screened
 from tbdesk.domain.study import Header
 from tbdesk.domain.thresholds import Bands, Thresholds, fit_thresholds
-from tbdesk.domain.triage import Outcome, image_outcome, mdr_estimate, outcome_with, reason
+from tbdesk.domain.triage import Outcome, image_outcome, outcome_with, reason
 
 CT = Measured(LungMeasures(2000, 0.1, 0.02), LungMeasures(0, 0, 0))
 POSITIVE, NEGATIVE = Lab("Xpert", "", "positive"), Lab("Xpert", "", "negative")
@@ -71,15 +72,19 @@ def test_reasons_name_risks_and_what_was_not_recorded():
 
 def test_mdr_comes_from_the_laboratory_or_else_from_history():
     resistant = Lab("Xpert", "", "positive", "resistant")
-    assert mdr_estimate(Outcome.TB, Facts()) is None
-    assert mdr_estimate(Outcome.NORMAL, Facts(previous_tb=False)) is None
-    assert mdr_estimate(Outcome.REVIEW, Facts(previous_tb=False)) == (0.033, "history")
-    assert mdr_estimate(Outcome.TB, Facts(previous_tb=True)) == (0.177, "history")
-    assert mdr_estimate(Outcome.TB, Facts(previous_tb=True, labs=(resistant._replace(resistance="sensitive"),))) == (
+    assert mdr_estimate(Outcome.TB, Facts(), MdrRates()) is None
+    assert mdr_estimate(Outcome.NORMAL, Facts(previous_tb=False), MdrRates()) is None
+    assert mdr_estimate(Outcome.REVIEW, Facts(previous_tb=False), MdrRates()) == (0.033, "history")
+    assert mdr_estimate(Outcome.TB, Facts(previous_tb=True), MdrRates()) == (0.177, "history")
+    assert mdr_estimate(
+        Outcome.TB, Facts(previous_tb=True, labs=(resistant._replace(resistance="sensitive"),)), MdrRates()
+    ) == (
         0,
         "lab",
     )
-    assert mdr_estimate(Outcome.TB, Facts(labs=(resistant._replace(resistance="sensitive"), resistant))) == (1, "lab")
+    assert mdr_estimate(
+        Outcome.TB, Facts(labs=(resistant._replace(resistance="sensitive"), resistant)), MdrRates()
+    ) == (1, "lab")
 
 
 @pytest.mark.parametrize(

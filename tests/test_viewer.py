@@ -5,11 +5,11 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 
+from tbdesk.imaging.drawn_files import ct_series, dicom
+from tbdesk.imaging.phantoms import chest_ct
 from tbdesk.ui.viewer.drawing import length_text
 from tbdesk.ui.viewer.painting import edge_letters, value_under
 from tests.driver import LEFT
-from tests.files import ct_series, dicom
-from tests.phantoms import chest_ct
 
 HU, _ = chest_ct()
 

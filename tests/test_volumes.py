@@ -8,10 +8,11 @@ from pydicom import uid
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.imaging.ct.lungs import mask_lungs, measure_lungs
 from tbdesk.imaging.discovery import Finder
+from tbdesk.imaging.drawn_files import ct_series, ct_slice, dicom, volume_file
 from tbdesk.imaging.masks import import_mask
+from tbdesk.imaging.phantoms import CT_SPACING_MM, chest_ct
 from tbdesk.imaging.reading import Stack, read
-from tests.files import ct_series, ct_slice, dicom, item, opened, volume_file
-from tests.phantoms import CT_SPACING_MM, chest_ct
+from tests.files import item, opened
 
 HU, PARTS = chest_ct()
 SLAB = HU[30:42]

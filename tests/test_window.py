@@ -8,11 +8,12 @@ from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel
 
+from tbdesk.imaging.drawn_files import dicom, picture
+from tbdesk.imaging.phantoms import chest
 from tbdesk.ui.actions import MENUS
 from tests.conftest import rows_of
 from tests.driver import LEFT, NO_KEY
-from tests.files import dicom, little_films, picture, sheet
-from tests.phantoms import chest
+from tests.files import little_films, sheet
 
 
 @pytest.fixture

@@ -12,12 +12,13 @@ import pytest
 from tbdesk.desk.records import Row
 from tbdesk.domain.errors import WorkspaceError
 from tbdesk.imaging.discovery import Finder
+from tbdesk.imaging.drawn_files import dicom
+from tbdesk.imaging.phantoms import chest
 from tbdesk.workspace import backups
 from tbdesk.workspace.database import FILE_NAME, DamagedWorkspace, Database
 from tbdesk.workspace.edits import EditConflict
 from tbdesk.workspace.faults import log_fault
-from tests.files import dicom, little_films
-from tests.phantoms import chest
+from tests.files import little_films
 
 
 def studies_in(desk, folder):

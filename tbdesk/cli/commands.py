@@ -14,7 +14,9 @@ from tbdesk.cli.shared import check_target, open_desk, say
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.exporting import export_coco, export_labels
 from tbdesk.desk.importing import plan_labels, plan_patients
+from tbdesk.desk.records import Study
 from tbdesk.desk.results import write_results
+from tbdesk.desk.sending import Courier, pacs_of
 from tbdesk.desk.worklist import count_outcomes
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import check_writable
@@ -33,9 +35,14 @@ def run_command(arguments: Namespace) -> int:
     }
     try:
         if arguments.command not in commands:
-            from tbdesk.cli import models  # Slow to load.
+            if arguments.command in ("settings", "report", "serve", "selftest"):  # Both are slow to load.
+                from tbdesk.cli import clinic
 
-            commands[arguments.command] = getattr(models, arguments.command)
+                commands[arguments.command] = getattr(clinic, arguments.command)
+            else:
+                from tbdesk.cli import models
+
+                commands[arguments.command] = getattr(models, arguments.command)
         commands[arguments.command](arguments)
     except UserError as error:
         say(f"tbdesk: {error}")
@@ -47,7 +54,8 @@ def run_command(arguments: Namespace) -> int:
 
 
 async def _screen(arguments: Namespace) -> None:
-    masks, heatmaps = (folder and Path(os.path.abspath(folder)) for folder in (arguments.masks, arguments.heatmaps))
+    named = (arguments.masks, arguments.heatmaps, arguments.pdf, arguments.dicom)
+    masks, heatmaps, pdfs, dicoms = (folder and Path(os.path.abspath(folder)) for folder in named)
     if arguments.patients and arguments.out.resolve() == arguments.patients.resolve():
         raise UserError("--out would replace the patients sheet")
     check_target(arguments.out, ".csv")
@@ -60,9 +68,11 @@ async def _screen(arguments: Namespace) -> None:
         )
     with open_desk(arguments.model or "") as desk:
         desk.open(arguments.paths)
-        desk.leave_out = list(filter(None, (masks, heatmaps)))
-        for folder in desk.leave_out:
-            check_writable(folder / "mask")
+        desk.opened.leave_out = list(filter(None, (masks, heatmaps)))
+        for folder in filter(None, (masks, heatmaps, pdfs, dicoms)):
+            check_writable(folder / "file")
+        if arguments.send:
+            pacs_of(desk)
         desk.screening.ct_masks = masks
         with _progress(desk):
             await desk.screen_all()
@@ -74,10 +84,21 @@ async def _screen(arguments: Namespace) -> None:
         if patients and plan.problems:
             say(_lines("These rows of the patients sheet were not used in full:", plan.problems))
         rows = [row for row in desk.rows if not row.is_missing]
-        write_results(desk.records, rows, arguments.out, masks, heatmaps)
+        write_results(desk.records, rows, arguments.out, masks, heatmaps, pdfs, dicoms)
         counts = count_outcomes(rows)
         outcomes = ", ".join(f"{counts[outcome]} {outcome.code}" for outcome in Outcome)
-        say(f"{len(rows)} studies: {outcomes}; {desk.skipped} other files skipped. Written to {arguments.out}")
+        say(f"{len(rows)} studies: {outcomes}; {desk.opened.skipped} other files skipped. Written to {arguments.out}")
+        if arguments.send:
+            _send(desk, {row.study for row in rows if row.study})
+
+
+def _send(desk: Desk, studies: set[Study]) -> None:
+    with contextlib.closing(Courier(desk)) as courier:
+        left_out = len(studies) - courier.request(studies)
+        sent, waiting, problem = courier.send_owed()
+    say(f"{sent} results sent to the PACS" + f"; {left_out} studies are not DICOM, and cannot be" * bool(left_out))
+    if waiting:
+        raise UserError(f"{problem}. {waiting} results wait, and are tried again by the window or the next --send")
 
 
 def _import(arguments: Namespace) -> None:
@@ -126,7 +147,7 @@ def _progress(desk: Desk) -> Iterator[None]:
     with tqdm(unit=" studies", desc="Screening", mininterval=0.1 if sys.stderr.isatty() else 5) as bar:
 
         def show(_: object) -> None:
-            bar.total = desk.row_count
+            bar.total = desk.opened.count
             bar.update(bar.total - desk.screening.left - bar.n)
 
         desk.on_change = show

@@ -6,6 +6,7 @@ import json
 import os
 from argparse import Namespace
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -13,13 +14,13 @@ from tbdesk.cli.shared import check_target, open_desk, say
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.modelling import Modelling, ranked
 from tbdesk.desk.sampling import gather
-from tbdesk.desk.settings import clinic_setting
 from tbdesk.desk.training_queue import TrainingQueue
+from tbdesk.domain.annotations import FOLDED_TASKS, MANY_LABELS
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import write_whole
 from tbdesk.jobs.progress import ProgressBars
 from tbdesk.models.transfer import export_model
-from tbdesk.reports import model_text
+from tbdesk.reports import folded_text, model_text
 from tbdesk.screening import calibration
 from tbdesk.training import backbones, recipes
 
@@ -52,15 +53,22 @@ def train(arguments: Namespace) -> None:
             raise
         bars.close()
         reports = [job.report for job in queued if job.report]
-        reports.sort(key=lambda report: -report["new"].get("specificity_at_90", 0))
+        reports.sort(key=lambda report: (bool(report["refusal"]), -_merit(report)))
         for report in reports:
-            print(model_text.describe_training(report), end="\n\n")
+            print(folded_text.describe_training(report), end="\n\n")
         if failures := [f"{job.name}: {job.message}" for job in queued if not job.report]:
             raise UserError("\n".join(failures))
-        say(f"Stored, and not activated. To use it: tbdesk models use {reports[0]['name']}")
+        how = f"To use it: tbdesk models use {reports[0]['name']}"
+        say("Stored, but it cannot be activated" if reports[0]["refusal"] else f"Stored, and not activated. {how}")
 
     with open_desk() as desk, contextlib.closing(TrainingQueue(desk)) as queue:
         asyncio.run(run(desk, queue, ProgressBars()))
+
+
+def _merit(report: dict[str, Any]) -> float:
+    if report["task"] in FOLDED_TASKS:
+        return report["combined"][report.get("figure", "kappa")] or 0
+    return report["new"].get("specificity_at_90", 0)
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -68,11 +76,24 @@ def evaluate(arguments: Namespace) -> None:
         check_target(arguments.json, ".json")
     with _modelling() as (desk, modelling, bars):
         bundle = modelling.catalogue.open(arguments.model)
-        [measured] = modelling.measure([bundle], gather(desk.records, bundle.task, "labels", arguments.labels), bars)
-    report = (measured if arguments.threshold is None else measured._replace(cut=arguments.threshold)).report()
+        gathered = gather(desk.records, bundle.task, "labels", arguments.labels)
+        if bundle.task in MANY_LABELS:
+            report = modelling.measure_classes(bundle, gathered, bars)
+        else:
+            [measured] = modelling.measure([bundle], gathered, bars)
+            report = (measured if arguments.threshold is None else measured._replace(cut=arguments.threshold)).report()
     if arguments.json:
         write_whole(arguments.json, json.dumps(report, indent=1).encode())
-    print(model_text.describe_evaluation(report))
+    print((folded_text.describe_classes if bundle.task in MANY_LABELS else model_text.describe_evaluation)(report))
+
+
+def imageclef(arguments: Namespace) -> None:
+    check_target(arguments.out, ".txt", ".csv")
+    if arguments.out.resolve() == arguments.scans.resolve():
+        raise UserError("--out would replace the sheet of scans")
+    with _modelling() as (_, modelling, bars):
+        count = modelling.write_run(modelling.catalogue.open(arguments.model), arguments.scans, arguments.out, bars)
+    say(f"{count} scans written to {arguments.out}")
 
 
 def calibrate(arguments: Namespace) -> None:
@@ -92,7 +113,7 @@ def calibrate(arguments: Namespace) -> None:
             calibrating.measured.cases,
             calibrating.thresholds.rule_out,
         )
-        setting = clinic_setting(desk.database)
+        setting = desk.settings.economy
         setting = setting._replace(
             **{name: value for name in setting._fields if (value := getattr(arguments, name)) is not None}
         )
@@ -154,7 +175,7 @@ def _manage(arguments: Namespace, desk: Desk, modelling: Modelling, bars: Progre
             say(f"{bundle.name} is now the {bundle.task} model. {modelling.caution(bundle)}")
         case "back":
             modelling.go_back(arguments.task)
-            say(f"{desk.choices.active(arguments.task)} is the {arguments.task} model again")
+            say(f"The {arguments.task} model is now: {modelling.active_name(arguments.task) or 'none'}")
         case "export":
             check_target(arguments.file, ".zip", ".tbmodel")
             export_model(catalogue.open(arguments.name), arguments.file)
@@ -176,7 +197,7 @@ def _manage(arguments: Namespace, desk: Desk, modelling: Modelling, bars: Progre
                 else ("specificity", arguments.specificity)
             )
             print(
-                model_text.aligned(ranked(measured, fixed, share, clinic_setting(desk.database))[0]),
+                model_text.aligned(ranked(measured, fixed, share, desk.settings.economy)[0]),
                 *measured[0].notes,
                 sep="\n",
             )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tbdesk import __version__
-from tbdesk.domain.annotations import LUNGS_TASK, TASKS
+from tbdesk.domain.annotations import MODEL_TASKS
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
@@ -26,6 +26,9 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     screen.add_argument("--patients", metavar="FILE.csv", type=Path, help="a sheet of patient facts (CSV or xlsx)")
     screen.add_argument("--masks", metavar="DIR", type=Path, help="write lung masks here")
     screen.add_argument("--heatmaps", metavar="DIR", type=Path, help="write heatmaps here")
+    screen.add_argument("--pdf", metavar="DIR", type=Path, help="write a one-page report of each study here")
+    screen.add_argument("--dicom", metavar="DIR", type=Path, help="write each result here as two DICOM objects")
+    screen.add_argument("--send", action="store_true", help="store the results in the PACS of the settings")
 
     labels = commands.add_parser("labels", help="import or export labels").add_subparsers(dest="action", required=True)
     bring = labels.add_parser("import", help="from a sheet, or a folder whose names give the labels")
@@ -41,9 +44,10 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         "--de-identified", action="store_true", help="leave out paths, IDs, dates, notes and clinical facts"
     )
     for action in (bring, send):
-        action.add_argument("--task", choices=[*TASKS, LUNGS_TASK], default="tb", type=str.lower)
+        action.add_argument("--task", choices=MODEL_TASKS, default="tb", type=str.lower)
 
     _add_training(commands)
+    _add_clinic(commands)
     _add_models(
         commands.add_parser("models", help="list, activate, rank and move models").add_subparsers(
             dest="action", required=True
@@ -60,15 +64,30 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     return parser.parse_args(words, argparse.Namespace(paths=[]))
 
 
+def _add_clinic(commands: Any) -> None:
+    reports = commands.add_parser("report", help="a referral list, or the programme's summary")
+    kinds = reports.add_subparsers(dest="action", required=True)
+    referrals = kinds.add_parser("referrals", help="everyone to follow up")
+    referrals.add_argument("paths", metavar="PATH", nargs="*", type=Path, help="only what was screened here")
+    summary = kinds.add_parser("summary", help="screened, referred and confirmed, with agreement and drift")
+    summary.add_argument("--by", choices=["day", "month"], default="month")
+    for kind in (referrals, summary):
+        kind.add_argument("--out", metavar="FILE", type=Path, help="a .pdf or a .csv; otherwise it is printed")
+    settings = commands.add_parser("settings", help="show or change the clinic's settings")
+    settings.add_argument("changes", metavar="NAME=VALUE", nargs="*", help="an empty value brings back the default")
+    commands.add_parser("serve", help="screen what the X-ray machine sends, without the window")
+    commands.add_parser("selftest", help="check this installation, with no data and no network")
+
+
 def _add_training(commands: Any) -> None:
     train = commands.add_parser("train", help="train a model and store it; activates nothing")
-    train.add_argument("--task", default="tb", type=str.lower, help="tb, pneumonia or lungs")
+    train.add_argument("--task", default="tb", type=str.lower, help=", ".join(MODEL_TASKS))
     train.add_argument("--name", required=True)
     train.add_argument("--recipe", default="", help="see: tbdesk models recipes")
     train.add_argument(
         "--set", metavar="NAME=VALUE", action="append", default=[], help="change the recipe; a,b,c sweeps"
     )
-    train.add_argument("--folds", type=int, default=0, help="also cross-validate")
+    train.add_argument("--folds", type=int, default=0, help="cross-validate; mdr, tb-type and modality always do, in 5")
     train.add_argument("--weights", metavar="DIR", type=Path, help="backbone weights from: tbdesk models pack")
     train.add_argument("--resume", action="store_true", help="go on with the stopped job of this name")
 
@@ -88,7 +107,12 @@ def _add_training(commands: Any) -> None:
     change = calibrate.add_mutually_exclusive_group()
     change.add_argument("--apply", action="store_true")
     change.add_argument("--undo", action="store_true", help="take back the last calibration")
-    for command in (evaluate, calibrate):
+    run = commands.add_parser("imageclef", help="write an ImageCLEF run file with an mdr or a tb-type model")
+    run.add_argument(
+        "scans", metavar="SCANS", type=Path, help="a folder of scans, or a sheet with their ages and sexes"
+    )
+    run.add_argument("--out", metavar="FILE", type=Path, required=True)
+    for command in (evaluate, calibrate, run):
         command.add_argument("--model", metavar="NAME", required=True)
     for command in (train, evaluate, calibrate):
         _add_labels(command)
@@ -117,7 +141,7 @@ def _add_models(actions: Any) -> None:
     fixed.add_argument("--sensitivity", type=_share, default=0.9)
     fixed.add_argument("--specificity", type=_share)
     for action in (back, rank):
-        action.add_argument("--task", choices=["tb", "pneumonia", LUNGS_TASK], default="tb")
+        action.add_argument("--task", choices=MODEL_TASKS, default="tb")
     actions.add_parser("pack", help="download the backbones' weights, for a USB stick").add_argument(
         "folder", metavar="DIR", type=Path
     )

@@ -4,18 +4,17 @@ import getpass
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from tbdesk.desk.records import Records, Study
+from tbdesk.desk.settings import change_settings
 from tbdesk.domain.annotations import Change
 from tbdesk.domain.study import Source
 from tbdesk.workspace.edits import Edit, EditConflict, mask_value
-
-_READER = "reader"
 
 
 class Editor:
     def __init__(self, records: Records, after_saving: Callable[[], None]) -> None:
         self._records = records
         self._after_saving = after_saving
-        self._reader = records.database.setting(_READER) or _account_name()
+        self._reader = records.settings.reader or _account_name()
         self._done: list[Sequence[Change]] = []
         self._undone: list[Sequence[Change]] = []
 
@@ -24,7 +23,7 @@ class Editor:
         return self._reader
 
     def set_reader(self, name: str) -> None:
-        self._records.database.set_setting(_READER, name.strip())
+        change_settings(self._records.database, {"reader": name})
         self._reader = name.strip() or _account_name()
 
     def set(self, studies: Iterable[Study], field: str, value: str, masks: Mapping[str, bytes] | None = None) -> None:

@@ -16,6 +16,7 @@ from tbdesk.domain.annotations import (
     MASK,
     NOTE,
     PATIENT_ID,
+    SCAN_TASKS,
     SEX,
     Change,
     Lesion,
@@ -76,21 +77,26 @@ def plan_labels(records: Records, path: Path, task: str, second_annotator: bool 
         return planner.finish()
 
 
-def stated_fields(records: Records, sheet: Path, task: str) -> tuple[dict[str, tuple[Source, dict[str, str]]], Plan]:
-    """What a sheet, or a folder's names, say of each study. Only the lungs task takes a sheet's masks."""
-    statements = _label_statements(sheet, task)
+def stated_fields(
+    records: Records, sheet: Path, task: str, needs_labels: bool = True
+) -> tuple[dict[str, tuple[Source, dict[str, str]]], Plan]:
+    """What a sheet, or a folder's names, say of each study. A film's mask is taken only for the lungs task."""
+    statements = _label_statements(sheet, task, needs_labels)
     # Copies of one film are kept together whatever IDs they have.
     with contextlib.closing(_Planner(records, statements, may_differ=(PATIENT_ID, NOTE))) as planner:
         for statement in statements.rows:
-            planner.take(statement if task == LUNGS_TASK else replace(statement, mask=None), by_patient_id=None)
+            planner.take(
+                statement if task in (LUNGS_TASK, *SCAN_TASKS) else replace(statement, mask=None), by_patient_id=None
+            )
         return planner.stated(), planner.finish()
 
 
-def _label_statements(path: Path, task: str) -> Statements:
+def _label_statements(path: Path, task: str, needs_labels: bool = True) -> Statements:
     if not path.is_dir():
-        return read_labels(path, task)
+        return read_labels(path, task, needs_labels)
     top = Path(os.path.abspath(path))
-    return labels_from_names(top, [source.path for source in Finder().find([top])], task)
+    paths = list(dict.fromkeys(source.path for source in Finder().find([top])))
+    return labels_from_names(top, paths, task, needs_labels)
 
 
 def plan_patients(records: Records, statements: Statements, studies: Collection[Study]) -> Plan:

@@ -5,15 +5,15 @@ import json
 import shutil
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.records import Study
-from tbdesk.desk.sampling import Gathered
+from tbdesk.desk.sampling import Gathered, gather
 from tbdesk.desk.training_queue import erase_jobs_with
-from tbdesk.domain.annotations import LUNGS_TASK
+from tbdesk.domain.annotations import FOLDED_TASKS, LUNGS_TASK, MODEL_TASKS, SCAN_TASKS
 from tbdesk.domain.errors import DamagedModel, UserError
-from tbdesk.domain.samples import Case
+from tbdesk.domain.samples import Case, case_of
 from tbdesk.domain.thresholds import Bands, Setting, Thresholds
 from tbdesk.domain.triage import Outcome
 from tbdesk.jobs.progress import Progress
@@ -21,12 +21,15 @@ from tbdesk.jobs.worker import Worker
 from tbdesk.models import transfer
 from tbdesk.models.bundle import CARD, Bundle
 from tbdesk.models.catalogue import DEFAULTS
-from tbdesk.reports import model_text
+from tbdesk.reports import folded_text, imageclef, model_text
 from tbdesk.screening import calibration, calls, evaluation
+from tbdesk.screening.classes import class_figures
 from tbdesk.training import job
 from tbdesk.workspace.choices import Calibration
+from tbdesk.workspace.database import CACHE
 from tbdesk.workspace.studies import now
 
+T = TypeVar("T")
 _FITTED = "Its threshold was calibrated here. On the films that it was calibrated on, its rates are fitted ones"
 
 
@@ -72,6 +75,7 @@ class Modelling:
     def __init__(self, desk: Desk) -> None:
         self._desk, self._choices = desk, desk.choices
         self.catalogue = desk.choices.catalogue
+        self._cache = desk.database.folder / CACHE
         self._workers: set[Worker] = set()
 
     def measure(
@@ -80,19 +84,17 @@ class Modelling:
         """All on the same films."""
         if any(bundle.task == LUNGS_TASK for bundle in bundles):
             raise UserError("A lung segmenter is measured when it is trained; `tbdesk models show` has its figures")
+        if bundles[0].task == "mdr":
+            return self._measure_resistance(bundles, gathered, on_progress)
+        if bundles[0].task in FOLDED_TASKS:
+            raise UserError(f"Only models with two labels can be ranked; evaluate each {bundles[0].task} model")
         if len({sample.label for sample in gathered.samples}) < 2:
             raise UserError(
                 ". ".join([f"Measuring needs films of both classes, normal and {bundles[0].task}", *gathered.notes])
             )
-        worker = Worker()
-        self._workers.add(worker)
-        try:
-            scored, notes = worker.supervise(
-                on_progress, job.score, gathered.samples, bundles, self._desk.models, self._desk.database.folder
-            )
-        finally:
-            worker.stop()
-            self._workers.discard(worker)
+        scored, notes = self._in_child(
+            on_progress, job.score, gathered.samples, bundles, self._desk.models, self._desk.database.folder
+        )
         if len({case.is_positive for case in scored[0]}) < 2:
             raise UserError(". ".join(["No films of one class are left to measure on", *notes]))
         return [
@@ -104,6 +106,29 @@ class Modelling:
             )
             for bundle, cases in zip(bundles, scored, strict=True)
         ]
+
+    def measure_classes(
+        self, bundle: Bundle, gathered: Gathered, on_progress: Callable[[Progress], None]
+    ) -> dict[str, Any]:
+        """For a model of TB type or of modality."""
+        [judged], _, notes = self._in_child(on_progress, job.judge, gathered.samples, [bundle], self._cache)
+        named = {"model": bundle.name, "model_hash": bundle.hash}
+        return named | class_figures(judged) | {"notes": [*gathered.notes, *notes]}
+
+    def write_run(self, bundle: Bundle, scans: Path, target: Path, on_progress: Callable[[Progress], None]) -> int:
+        """An ImageCLEF run file for a sheet or a folder of scans. Returns how many there were."""
+        if bundle.task not in SCAN_TASKS:
+            raise UserError(
+                f"A run file needs a model for {' or '.join(SCAN_TASKS)}, and {bundle.name} is for {bundle.task}"
+            )
+        samples, notes = gather(self._desk.records, bundle.task, "answer", [scans])
+        if notes or not samples:
+            raise UserError(". ".join([f"A run file needs every CT scan of {scans.name}, and at least one", *notes]))
+        ids = imageclef.run_ids(sample.source.path for sample in samples)
+        imageclef.write_run(
+            target, bundle.task, ids, self._in_child(on_progress, job.answer, samples, bundle, self._cache).scores
+        )
+        return len(ids)
 
     def rule_out(self, bundle: Bundle) -> float | None:
         thresholds = self._choices.thresholds(bundle)
@@ -155,6 +180,9 @@ class Modelling:
         self._choices.go_back(task)
         self._desk.catch_up()
 
+    def active_name(self, task: str) -> str:
+        return bundle.name if (bundle := self._desk.models.for_task(task)) else ""
+
     def of_task(self, task: str) -> list[Bundle]:
         return [bundle for bundle in self._bundles() if bundle.task == task]
 
@@ -162,8 +190,10 @@ class Modelling:
         """A mark if it is active, then each model's name, task, rule-out threshold and kind."""
         rows: dict[str, Sequence[str]] = {name: ("", name, "", "", "Damaged") for name in self.catalogue.names()}
         for bundle in self._bundles():
-            rule_out, is_active = self.rule_out(bundle), self._desk.models.for_task(bundle.task).name == bundle.name
-            threshold = "" if bundle.task == LUNGS_TASK else "none" if rule_out is None else f"{rule_out:.4g}"
+            rule_out, is_active = self.rule_out(bundle), self.active_name(bundle.task) == bundle.name
+            threshold = (
+                "" if bundle.task not in ("tb", "pneumonia") else "none" if rule_out is None else f"{rule_out:.4g}"
+            )
             threshold += " (calibrated)" * bool(self._choices.calibration(bundle.hash))
             rows[bundle.name] = (
                 "*" * is_active,
@@ -182,14 +212,16 @@ class Modelling:
             return str(error)
         report, card = bundle.folder / job.REPORT, bundle.folder / CARD
         if report.exists():
-            return f"{model_text.describe_training(json.loads(report.read_bytes()))}\n{self.caution(bundle)}"
+            return f"{folded_text.describe_training(json.loads(report.read_bytes()))}\n{self.caution(bundle)}"
         return (
             card.read_text("utf-8", "replace")
             if card.exists()
-            else "It was trained elsewhere. Evaluate it on your own labels before you use it."
+            else f"It was trained elsewhere. Evaluate it on your own labels before you use it. {self.caution(bundle)}"
         )
 
     def caution(self, bundle: Bundle) -> str:
+        if bundle.refusal:
+            return "Until a model passes, MDR is estimated from treatment history." * (bundle.task == "mdr")
         lacks_rule_out = bundle.task == "tb" and self.rule_out(bundle) is None
         return "It has no rule-out threshold, so it calls nobody normal until it is calibrated." * lacks_rule_out
 
@@ -199,7 +231,7 @@ class Modelling:
     def delete(self, name: str) -> None:
         if name not in self.catalogue.names() or not self.catalogue.is_stored(name):
             raise UserError(f"{name} is not one of this clinic's stored models")
-        if name in map(self._choices.active, DEFAULTS):
+        if name in map(self._choices.active, MODEL_TASKS):
             raise UserError(f"{name} is active; activate another model first")
         assert self.catalogue.stored
         shutil.rmtree(self.catalogue.stored / name)
@@ -225,6 +257,33 @@ class Modelling:
     def close(self) -> None:
         for worker in list(self._workers):
             worker.close()
+
+    def _measure_resistance(
+        self, bundles: Sequence[Bundle], gathered: Gathered, on_progress: Callable[[Progress], None]
+    ) -> list[Measurement]:
+        judged, study_ids, notes = self._in_child(on_progress, job.judge, gathered.samples, bundles, self._cache)
+        samples = {sample.study_id: sample for sample in gathered.samples}
+        return [
+            Measurement(
+                bundle,
+                [
+                    case_of(samples[study_id], chance)
+                    for study_id, chance in zip(study_ids, each.scores[:, 1].tolist(), strict=True)
+                ],
+                self.rule_out(bundle) or 0.5,
+                [*gathered.notes, *notes],
+            )
+            for bundle, each in zip(bundles, judged, strict=True)
+        ]
+
+    def _in_child(self, on_progress: Callable[[Progress], None], function: Callable[..., T], *arguments: Any) -> T:
+        worker = Worker()
+        self._workers.add(worker)
+        try:
+            return worker.supervise(on_progress, function, *arguments)
+        finally:
+            worker.stop()
+            self._workers.discard(worker)
 
     def _bundles(self) -> list[Bundle]:
         """Those that can be opened."""

@@ -5,13 +5,16 @@ import functools
 import gc
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
 
 import xxhash
 
+from tbdesk.desk.settings import read_settings
 from tbdesk.domain.annotations import FACT_FIELDS, PATIENT_ID, is_mask_field
 from tbdesk.domain.facts import Facts
 from tbdesk.domain.patients import Visit, are_one_person, corrected, facts_of
-from tbdesk.domain.results import Result, is_pneumonia_age
+from tbdesk.domain.resistance import Mdr, mdr_estimate
+from tbdesk.domain.results import MdrEvidence, Measured, Result, is_pneumonia_age
 from tbdesk.domain.study import Header, Source
 from tbdesk.domain.triage import Outcome, outcome_with
 from tbdesk.imaging.findings import Overlays
@@ -97,6 +100,7 @@ class Records:
         self._patients: defaultdict[str, list[Study]] = defaultdict(list)
         self._generation = self.database.setting(GENERATION)
         self.models = self._choose_models()
+        self.settings = read_settings(self.database)
         self._sighting_mark = self._result_mark = 0
         with _without_collection():
             values, self._edit_mark = self.edits.current()
@@ -113,7 +117,19 @@ class Records:
         return self._take_in(values)
 
     def inputs_key(self, study: Study) -> str:
-        return study.masks_key + (self.models.pneumonia_key if is_pneumonia_age(study.header.age) else "")
+        header = study.header
+        key = study.masks_key + (self.models.pneumonia_key if is_pneumonia_age(header.age) else "")
+        if self.models.scan_models and study.row.source.kind in ("slices", "volume"):
+            return f"{key}{self.models.scan_key} {header.age} {header.sex}"
+        return key
+
+    def scan_evidence(self, study: Study) -> MdrEvidence | None:
+        """Only the active model's, on today's facts: a result from before a change must not speak for it."""
+        summary = study.summary
+        return summary.mdr if summary and summary.mdr and summary.inputs == self.inputs_key(study) else None
+
+    def mdr(self, study: Study) -> Mdr | None:
+        return mdr_estimate(study.outcome, study.facts, self.settings.mdr_rates, self.scan_evidence(study))
 
     def drop(self, study: Study) -> None:
         del self.studies[study.id]
@@ -121,7 +137,10 @@ class Records:
             self._patients[study.header.patient_id.casefold()].remove(study)
 
     def result(self, study: Study) -> Result | None:
-        return self.store.result(study.id, study.summary.models) if study.summary else None
+        result = self.store.result(study.id, study.summary.models) if study.summary else None
+        if isinstance(result, Measured) and study.summary and study.summary.inputs != self.inputs_key(study):
+            return replace(result, regions=(), mdr=None, tb_type=None)
+        return result
 
     def overlays(self, study: Study) -> Overlays | None:
         return self.store.overlays(study.id, study.summary.models) if study.summary else None

@@ -1,4 +1,4 @@
-"""A worklist's results, out of the workspace: the CSV, with masks and heatmaps."""
+"""A worklist's results, out of the workspace: the CSV, with masks, heatmaps and reports."""
 
 import os
 from collections.abc import Sequence
@@ -6,30 +6,41 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tbdesk.desk.records import Records, Row, Study
+from tbdesk.desk.reporting import write_reports
 from tbdesk.desk.screening import worker_count
 from tbdesk.desk.worklist import urgency
-from tbdesk.domain.annotations import MASK, READING
+from tbdesk.domain.annotations import MASK, READING, TASKS
 from tbdesk.domain.files import write_whole
 from tbdesk.domain.results import Measured, NotScreened, Screened
-from tbdesk.domain.triage import mdr_estimate, reason
+from tbdesk.domain.triage import reason
 from tbdesk.imaging.masks import unpack_mask
 from tbdesk.imaging.pictures import encode_png
 from tbdesk.reports.sheets import write_sheet
 
+_LUNG_COLUMNS = [
+    f"{side}_lung_{measure}" for side in ("right", "left") for measure in ("ml", "dense_share", "low_density_share")
+]
 COLUMNS = (
     *("study_id", "path", "patient_id", "modality", "triage", "tb_score", "mdr_probability", "mdr_basis", "reason"),
     *("model", "mask", "heatmap", "reading", "model_hash", "rule_out_threshold", "upper_threshold"),
     *("member_scores", "pneumonia", "pneumonia_score"),
-    *(f"{side}_lung_{measure}" for side in ("right", "left") for measure in ("ml", "dense_share", "low_density_share")),
+    *_LUNG_COLUMNS,
+    *("cavity_candidates", "tb_type", "tb_type_probabilities", "pdf", "dicom_sc", "dicom_sr"),
 )
 
 
 def write_results(
-    records: Records, rows: Sequence[Row], target: Path, masks: Path | None = None, heatmaps: Path | None = None
+    records: Records,
+    rows: Sequence[Row],
+    target: Path,
+    masks: Path | None = None,
+    heatmaps: Path | None = None,
+    pdfs: Path | None = None,
+    dicoms: Path | None = None,
 ) -> None:
     """In worklist order. A CT's mask is written as it is screened, so here it is only named."""
     ordered = sorted(rows, key=lambda row: (urgency(row), row.source.path))
-    studies = list({row.study: None for row in ordered if row.study}) if masks or heatmaps else []
+    studies = list({row.study: None for row in ordered if row.study}) if masks or heatmaps or pdfs or dicoms else []
     with ThreadPoolExecutor(worker_count()) as threads:
         pictures = dict(
             zip(
@@ -38,6 +49,9 @@ def write_results(
                 strict=True,
             )
         )
+    if pdfs or dicoms:
+        for study, written in write_reports(records, studies, pdfs, dicoms).items():
+            pictures[study] |= written
     lines = (_line(records, row) | (pictures.get(row.study, {}) if row.study else {}) for row in ordered)
     write_sheet(target, COLUMNS, ([line.get(column, "") for column in COLUMNS] for line in lines))
 
@@ -57,16 +71,22 @@ def _line(records: Records, row: Row) -> dict[str, object]:
         "reason": reason(result, study.facts),
         "reading": row.field(READING),
     }
-    if mdr := mdr_estimate(study.outcome, study.facts):
+    if mdr := records.mdr(study):
         line |= {"mdr_probability": f"{mdr.probability:g}", "mdr_basis": mdr.basis}
     match result:
         case NotScreened():
             line["modality"] = result.modality
         case Measured():
             line |= dict(
-                zip(COLUMNS[-6:], (round(value, 3) for value in (*result.right, *result.left)), strict=True),
+                zip(_LUNG_COLUMNS, (round(value, 3) for value in (*result.right, *result.left)), strict=True),
                 modality="ct",
+                cavity_candidates=len(result.cavities),
             )
+            if kind := result.tb_type:
+                line["tb_type"] = kind.likeliest_first[0][0]
+                line["tb_type_probabilities"] = " ".join(
+                    f"{name}={kind.chances.get(name, 0):.4f}" for name in TASKS["tb-type"]
+                )
         case Screened():
             rule_out = result.thresholds.rule_out
             line["member_scores"] = " ".join(f"{member.name}={member.score:.6f}" for member in result.members)

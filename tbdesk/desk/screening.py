@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
@@ -13,6 +12,7 @@ from tbdesk.domain.errors import PassingFault, UnusableImage
 from tbdesk.domain.study import Source
 from tbdesk.imaging.discovery import STILL_WRITTEN, fingerprint, identified
 from tbdesk.imaging.findings import failure
+from tbdesk.jobs.cores import core_count
 from tbdesk.jobs.worker import Worker
 from tbdesk.models.catalogue import ModelSet
 from tbdesk.screening import calls
@@ -22,8 +22,7 @@ _LINGER_S = 20  # How long idle children keep their memory, in case more work co
 
 
 def worker_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _MOST_WORKERS)
+    return min(core_count(), _MOST_WORKERS)
 
 
 class Screening:

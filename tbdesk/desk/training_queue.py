@@ -19,6 +19,9 @@ from tbdesk.jobs.progress import Progress, Reporter, Stopped
 from tbdesk.jobs.worker import Worker
 from tbdesk.training import building, job, recipes
 from tbdesk.training.bench import Bench
+from tbdesk.training.job_file import JOB_FILE, Job
+from tbdesk.training.splitting import check_enough
+from tbdesk.workspace.database import CACHE
 
 JOBS = "jobs"
 MOST_FOLDS = 20
@@ -63,8 +66,7 @@ class TrainingQueue:
         self.on_progress: Callable[[Progress], None] = lambda progress: None
         """Called on the supervising thread."""
         self.jobs = [
-            Queued(path.parent.name, "stopped", "It can go on")
-            for path in sorted(self._folder.glob(f"*/{job.JOB_FILE}"))
+            Queued(path.parent.name, "stopped", "It can go on") for path in sorted(self._folder.glob(f"*/{JOB_FILE}"))
         ]
 
     def plan(
@@ -76,24 +78,22 @@ class TrainingQueue:
         samples: Sequence[Sample],
         folds: int = 0,
         weights_folder: str = "",
-    ) -> list[job.Job]:
+    ) -> list[Job]:
         """One job, or one for each run of a sweep. Raises for whatever can be known to fail."""
         variants = recipes.sweep(recipes.named(task, recipe), settings)
         if folds and not 2 <= folds <= MOST_FOLDS:
             raise UserError(f"Cross-validation takes from 2 to {MOST_FOLDS} folds")
-        job.check_enough(task, [(sample.patient, sample.label) for sample in samples], folds)
+        check_enough(task, [(sample.patient, sample.label) for sample in samples], folds)
         jobs = []
         for number, (variant, made) in enumerate(variants, start=1):
             jobs.append(
-                job.Job(
-                    f"{name}-{number}" if variant else name, task, made, tuple(samples), folds, weights_folder, variant
-                )
+                Job(f"{name}-{number}" if variant else name, task, made, tuple(samples), folds, weights_folder, variant)
             )
             self._desk.choices.catalogue.place_for(jobs[-1].name)
             building.check(made, Bench(task, self._desk.choices.catalogue, Reporter()))
         return jobs
 
-    def write(self, jobs: Sequence[job.Job]) -> None:
+    def write(self, jobs: Sequence[Job]) -> None:
         """Each takes the place of a stopped job of its name."""
         self._folder.mkdir(mode=0o700, exist_ok=True)
         for each in jobs:
@@ -159,7 +159,9 @@ class TrainingQueue:
             raise UserError("There is no stopped job of this name")
         with _locked(folder):
             try:
-                report = worker.supervise(take, job.train, folder, self._desk.models, catalogue)
+                report = worker.supervise(
+                    take, job.train, folder, self._desk.database.folder / CACHE, self._desk.models, catalogue
+                )
             finally:
                 worker.stop()
             shutil.rmtree(folder, ignore_errors=True)
@@ -173,8 +175,8 @@ class TrainingQueue:
 
 
 def erase_jobs_with(workspace: Path, study_ids: Collection[str]) -> None:
-    for path in (workspace / JOBS).glob(f"*/{job.JOB_FILE}"):
-        if any(sample.study_id in study_ids for sample in job.Job.load(path.parent).samples):
+    for path in (workspace / JOBS).glob(f"*/{JOB_FILE}"):
+        if any(sample.study_id in study_ids for sample in Job.load(path.parent).samples):
             with _locked(path.parent):
                 shutil.rmtree(path.parent)
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from tbdesk.domain.language import to_translate
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import Overlay
 from tbdesk.imaging.reading import Image, Stack, shape_of
@@ -12,9 +13,13 @@ from tbdesk.imaging.volume import Volume
 from tbdesk.imaging.windowing import CT_PRESETS, Curve
 
 AXIAL, CORONAL, SAGITTAL = range(3)
-PLANE_NAMES = ("Axial", "Coronal", "Sagittal")
+PLANE_NAMES = (to_translate("Axial"), to_translate("Coronal"), to_translate("Sagittal"))
 Slab = Literal["none", "mip", "minip"]
-SLABS: dict[Slab, str] = {"none": "Single slice", "mip": "MIP", "minip": "MinIP"}
+SLABS: dict[Slab, str] = {
+    "none": to_translate("Single slice"),
+    "mip": to_translate("MIP"),
+    "minip": to_translate("MinIP"),
+}
 _DIRECTIONS = (("L", "P"), ("L", "F"), ("P", "F"))
 
 

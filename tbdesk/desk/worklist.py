@@ -11,6 +11,7 @@ from typing import Any
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.records import Row, Study
 from tbdesk.domain.annotations import FOLLOW_UP, NOTE, READING, label_field, second_label_field
+from tbdesk.domain.language import to_translate
 from tbdesk.domain.patients import is_cleared
 from tbdesk.domain.samples import laboratory_truth
 from tbdesk.domain.thresholds import logit
@@ -21,12 +22,13 @@ _RANKS = {Outcome.TB: 0, Outcome.REVIEW: 2, Outcome.NOT_SCREENED: 4, None: 6, Ou
 
 
 class Scope(Enum):
-    FOLDER = "Open folder"
-    NOT_CLEARED = "Not yet cleared"
-    LABEL_NEXT = "Label next"
-    CHECK_THESE = "Check these"
-    EVERYONE = "All studies"
-    CHOSEN = "From evaluation"
+    FOLDER = to_translate("Open folder")
+    FEED = to_translate("X-ray machine")
+    NOT_CLEARED = to_translate("Not yet cleared")
+    LABEL_NEXT = to_translate("Label next")
+    CHECK_THESE = to_translate("Check these")
+    EVERYONE = to_translate("All studies")
+    CHOSEN = to_translate("From evaluation")
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,8 @@ def in_scope(desk: Desk, query: Query) -> list[Row]:
     scope = query.scope
     if scope is Scope.FOLDER:
         return desk.rows
+    if scope is Scope.FEED:
+        return desk.fed.rows
     if scope in (Scope.LABEL_NEXT, Scope.CHECK_THESE) and desk.paths:
         return list({row.study: row for row in desk.rows if row.study}.values())
     studies = desk.records.studies.values()
@@ -88,11 +92,11 @@ def arrange(desk: Desk, rows: list[Row], query: Query, keep: Row | None = None) 
         rows = [row for row in rows if word in _search_text(row)]
     if keep and keep not in rows:
         rows = [keep, *rows]
-    if query.is_blind and query.column in ("outcome", "score"):
-        return sorted(rows, key=_sort_key("name", query.task))
+    if query.is_blind and query.column in ("outcome", "score", "mdr"):
+        return sorted(rows, key=_sort_key(desk, "name", query.task))
     if query.scope in (Scope.LABEL_NEXT, Scope.CHECK_THESE) and query.column == "outcome":
         return rows
-    return sorted(rows, key=_sort_key(query.column, query.task), reverse=query.descending)
+    return sorted(rows, key=_sort_key(desk, query.column, query.task), reverse=query.descending)
 
 
 class Critic:
@@ -150,7 +154,7 @@ def _search_text(row: Row) -> str:
     return row.search_text
 
 
-def _sort_key(column: str, task: str) -> Callable[[Row], Any]:
+def _sort_key(desk: Desk, column: str, task: str) -> Callable[[Row], Any]:
     field = {"reading": READING, "label": label_field(task), "follow_up": FOLLOW_UP}.get(column, "")
     keys: dict[str, Callable[[Row], Any]] = {
         "name": lambda row: (row.source.header.name or row.source.path).casefold(),
@@ -160,5 +164,6 @@ def _sort_key(column: str, task: str) -> Callable[[Row], Any]:
         "date": lambda row: row.source.header.date,
         "outcome": urgency,
         "score": lambda row: 1 if (score := row.score) is None else -score,
+        "mdr": lambda row: -mdr.probability if row.study and (mdr := desk.records.mdr(row.study)) else 1,
     }
     return keys.get(column, lambda row: row.field(field))

@@ -5,43 +5,49 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tbdesk.domain.facts import RISK_FACTORS, Lab
+from tbdesk.domain.language import to_translate, tr
 
 TASKS: dict[str, dict[str, str]] = {
     "tb": {
-        "normal": "Normal",
-        "tb": "TB",
-        "healed_tb": "Healed TB",
-        "opacity": "Opacity",
-        "other_abnormal": "Other abnormality",
-        "unsure": "Unsure",
+        "normal": to_translate("Normal"),
+        "tb": to_translate("TB"),
+        "healed_tb": to_translate("Healed TB"),
+        "opacity": to_translate("Opacity"),
+        "other_abnormal": to_translate("Other abnormality"),
+        "unsure": to_translate("Unsure"),
     },
-    "mdr": {"ds": "Drug-sensitive", "mdr": "MDR"},
+    "mdr": {"ds": to_translate("Drug-sensitive"), "mdr": to_translate("MDR")},
     "tb-type": {
-        "infiltrative": "Infiltrative",
-        "focal": "Focal",
-        "tuberculoma": "Tuberculoma",
-        "miliary": "Miliary",
-        "fibro-cavernous": "Fibro-cavernous",
+        "infiltrative": to_translate("Infiltrative"),
+        "focal": to_translate("Focal"),
+        "tuberculoma": to_translate("Tuberculoma"),
+        "miliary": to_translate("Miliary"),
+        "fibro-cavernous": to_translate("Fibro-cavernous"),
     },
-    "pneumonia": {"normal": "Normal", "pneumonia": "Pneumonia"},
-    "modality": {"xray": "X-ray", "ct": "CT", "mr": "MR"},
+    "pneumonia": {"normal": to_translate("Normal"), "pneumonia": to_translate("Pneumonia")},
+    "modality": {"xray": to_translate("X-ray"), "ct": to_translate("CT"), "mr": to_translate("MR")},
 }
 """Each task's labels, with their titles."""
 TASK_TITLES = {
-    "tb": "TB or normal",
-    "mdr": "DS or MDR",
-    "tb-type": "TB type",
-    "pneumonia": "Pneumonia",
-    "modality": "Modality",
+    "tb": to_translate("TB or normal"),
+    "mdr": to_translate("DS or MDR"),
+    "tb-type": to_translate("TB type"),
+    "pneumonia": to_translate("Pneumonia"),
+    "modality": to_translate("Modality"),
 }
 LUNGS_TASK = "lungs"
+SCAN_TASKS = ("mdr", "tb-type")
+"""No model ships for these, and a clinic's own must pass a validation."""
+FOLDED_TASKS = (*SCAN_TASKS, "modality")
+MANY_LABELS = ("tb-type", "modality")
+MODEL_TASKS = (*TASKS, LUNGS_TASK)
 
-READINGS = {"refer": "Refer", "clear": "Clear", "retake": "Retake"}
+READINGS = {"refer": to_translate("Refer"), "clear": to_translate("Clear"), "retake": to_translate("Retake")}
 FOLLOW_UP_STAGES = {
-    "referred": "Referred",
-    "sample_taken": "Sample taken",
-    "result": "Result given",
-    "treated": "On treatment",
+    "referred": to_translate("Referred"),
+    "sample_taken": to_translate("Sample taken"),
+    "result": to_translate("Result given"),
+    "treated": to_translate("On treatment"),
 }
 LESION_KINDS = ("cavity", "consolidation", "nodule", "effusion", "scar", "other")
 OLDEST_YEARS = 130
@@ -136,14 +142,16 @@ def with_lab(labs: Iterable[Lab], new: Lab) -> list[Lab]:
 def field_title(field: str) -> str:
     name, _, detail = field.partition(":")
     titles = {
-        "label": "Label",
-        "second": "Second label",
-        MASK: "Lung mask",
-        LABS: "Laboratory",
-        PATIENT_ID: "Patient ID",
-        FOLLOW_UP: "Follow-up",
+        "label": tr("Label"),
+        "second": tr("Second label"),
+        MASK: tr("Lung mask"),
+        SEX: tr("Sex"),
+        AGE: tr("Age"),
+        LABS: tr("Laboratory"),
+        PATIENT_ID: tr("Patient ID"),
+        FOLLOW_UP: tr("Follow-up"),
     }
-    title = titles.get(name) or RISK_FACTORS.get(name, name)
+    title = titles.get(name) or tr(RISK_FACTORS.get(name, name))
     detail = f"slice {int(detail) + 1}" if detail and name == MASK else detail
     return f"{title[0].upper()}{title[1:]}" + (f" ({detail})" if detail else "")
 

@@ -3,11 +3,18 @@
 from datetime import date
 from typing import NamedTuple
 
+from tbdesk.domain.language import to_translate
+
 LAB_DAYS = 90
 """A laboratory result applies to studies up to this many days before or after it."""
 LAB_RESULTS = ("positive", "negative", "trace", "invalid", "pending")
 RESISTANCES = ("resistant", "sensitive")
-RISK_FACTORS = {"symptoms": "symptoms", "hiv": "HIV", "previous_tb": "previous TB", "contact": "TB contact"}
+RISK_FACTORS = {
+    "symptoms": to_translate("symptoms"),
+    "hiv": to_translate("HIV"),
+    "previous_tb": to_translate("previous TB"),
+    "contact": to_translate("TB contact"),
+}
 
 
 class Lab(NamedTuple):
@@ -31,6 +38,11 @@ class Facts(NamedTuple):
 
     def has_result(self, *results: str) -> bool:
         return any(lab.result in results for lab in self.labs)
+
+    @property
+    def resistance(self) -> str:
+        """By a laboratory test. One finding of resistance outweighs any other."""
+        return next((word for word in RESISTANCES if any(lab.resistance == word for lab in self.labs)), "")
 
     @property
     def is_confirmed(self) -> bool:

@@ -31,6 +31,21 @@ def write_whole(path: Path, data: bytes) -> None:
         partial.write_bytes(data)
 
 
+def write_durably(path: Path, data: bytes) -> None:
+    """Returns only when a power cut can no longer lose the file."""
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    if os.name == "posix":  # Windows has no way to flush a folder.
+        for folder in path.parents[:2]:
+            handle = os.open(folder, os.O_RDONLY)
+            try:
+                os.fsync(handle)
+            finally:
+                os.close(handle)
+
+
 def check_writable(path: Path) -> None:
     """Before long work, so that it is not done for nothing."""
     if path.exists() and not path.is_file():

@@ -36,6 +36,37 @@ class LungMeasures(NamedTuple):
     low_density_share: float
 
 
+class Cavity(NamedTuple):
+    """A candidate, at its widest."""
+
+    place: tuple[int, int, int]
+    """Slice, row and column, on the standard axes."""
+    diameter_mm: float
+    is_right: bool
+
+
+class MdrEvidence(NamedTuple):
+    """The log of how much a scan, with age and sex, multiplies the odds of resistance, for each history."""
+
+    model: str
+    if_new: float
+    if_treated: float
+    if_unknown: float
+
+    def given(self, previous_tb: bool | None) -> float:
+        return self.if_unknown if previous_tb is None else self.if_treated if previous_tb else self.if_new
+
+
+class TbType(NamedTuple):
+    model: str
+    chances: dict[str, float]
+    """By label, for the types that the model learned."""
+
+    @property
+    def likeliest_first(self) -> list[tuple[str, float]]:
+        return sorted(self.chances.items(), key=lambda pair: -pair[1])
+
+
 @dataclass(frozen=True, slots=True)
 class Screened:
     score: float
@@ -60,6 +91,11 @@ class Measured:
     right: LungMeasures
     left: LungMeasures
     notes: tuple[str, ...] = ()
+    cavities: tuple[Cavity, ...] = ()
+    regions: tuple[float, ...] = ()
+    """The measurements that an SVM reads. A scan of part of the lungs has none."""
+    mdr: MdrEvidence | None = None
+    tb_type: TbType | None = None
 
 
 @dataclass(frozen=True, slots=True)

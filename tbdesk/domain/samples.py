@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tbdesk.domain.annotations import Lesion
+from tbdesk.domain.annotations import MASK, Lesion
 from tbdesk.domain.facts import Facts
 from tbdesk.domain.study import Source
 
@@ -17,6 +17,15 @@ class Sample(NamedTuple):
     label: str
     lesions: tuple[Lesion, ...] = ()
     mask: bytes | None = None
+    slice_masks: tuple[tuple[str, bytes], ...] = ()
+    """A scan's corrected slices, by annotation field."""
+    previous_tb: bool | None = None
+    regions: tuple[float, ...] = ()
+    """A scan's measurements, if screening has made them with these masks."""
+
+    @property
+    def drawn(self) -> dict[str, bytes]:
+        return dict(self.slice_masks) | ({MASK: self.mask} if self.mask else {})
 
     @property
     def patient(self) -> str:
@@ -37,7 +46,8 @@ class Case(NamedTuple):
 
 def case_of(sample: Sample, score: float, patient: str = "") -> Case:
     header = sample.source.header
-    return Case(sample.study_id, patient or sample.patient, sample.label != NEGATIVE, score, header.age, header.sex)
+    is_positive = sample.label not in (NEGATIVE, "ds")
+    return Case(sample.study_id, patient or sample.patient, is_positive, score, header.age, header.sex)
 
 
 def laboratory_truth(facts: Facts) -> str:

@@ -1,16 +1,12 @@
 """The triage rule: a pure function of a stored result and the facts."""
 
 from enum import IntEnum
-from typing import NamedTuple
 
 from tbdesk.domain.facts import RISK_FACTORS, Facts
+from tbdesk.domain.language import tr
 from tbdesk.domain.results import LungMeasures, Measured, NotScreened, Result, Screened
 
 ADULT_YEARS = 15
-# WHO, worldwide, 2019: the share of TB cases that were multidrug- or rifampicin-resistant.
-MDR_IF_NEW = 0.033
-MDR_IF_TREATED = 0.177
-_UNNAMED_HIV = "clinical risk factor"
 
 
 class Outcome(IntEnum):
@@ -27,16 +23,11 @@ class Outcome(IntEnum):
 
     @property
     def title(self) -> str:
-        return ("TB likely", "Needs review", "Not screened", "Normal")[self]
+        return (tr("TB likely"), tr("Needs review"), tr("Not screened"), tr("Normal"))[self]
 
     @property
     def next_step(self) -> str:
-        return ("Sputum test", "A person reads it", "Retake or read it", "None")[self]
-
-
-class Mdr(NamedTuple):
-    probability: float
-    basis: str
+        return (tr("Sputum test"), tr("A person reads it"), tr("Retake or read it"), tr("None"))[self]
 
 
 def image_outcome(result: Result) -> Outcome:
@@ -58,49 +49,44 @@ def outcome_with(image: Outcome, facts: Facts) -> Outcome:
 
 def reason(result: Result, facts: Facts, name_hiv: bool = False) -> str:
     """In plain words. Only the window names HIV."""
-    parts = ["Positive laboratory result"] if facts.is_confirmed else []
+    parts = [tr("Positive laboratory result")] if facts.is_confirmed else []
     if isinstance(result, NotScreened):
         return _sentence([*parts, result.cause])
     if isinstance(result, Measured):
-        lungs = [describe_lung("right", result.right), describe_lung("left", result.left)]
-        return _sentence([*parts, "A CT is always read by a person", *lungs, *result.notes])
+        lungs = [describe_lung(tr("right"), result.right), describe_lung(tr("left"), result.left)]
+        count = len(result.cavities)
+        cavities = [tr("possible cavities: {count}").format(count=count)] * bool(count)
+        return _sentence([*parts, tr("A CT is always read by a person"), *lungs, *cavities, *result.notes])
     image, risks = image_outcome(result), _risks(facts, name_hiv)
     if image is Outcome.NORMAL:
-        parts.append(f"No TB signs on the film, but at risk: {_listed(risks)}" if risks else "No TB signs")
+        parts.append(
+            tr("No TB signs on the film, but at risk: {risks}").format(risks=_listed(risks))
+            if risks
+            else tr("No TB signs")
+        )
     else:
-        parts += ["Score above the upper threshold"] if image is Outcome.TB else _bars_to_normal(result)
-        parts += [f"at risk: {_listed(risks)}"] if risks else []
+        parts += [tr("Score above the upper threshold")] if image is Outcome.TB else _bars_to_normal(result)
+        parts += [tr("at risk: {risks}").format(risks=_listed(risks))] if risks else []
     if outcome_with(image, facts) is Outcome.NORMAL and (unknown := _unrecorded(facts, name_hiv)):
-        parts.append(f"{_listed(unknown)} not recorded")
+        parts.append(tr("{facts} not recorded").format(facts=_listed(unknown)))
     return _sentence([*parts, *result.notes])
-
-
-def mdr_estimate(outcome: Outcome, facts: Facts) -> Mdr | None:
-    """The chance of multidrug or rifampicin resistance, if TB is confirmed."""
-    if outcome not in (Outcome.TB, Outcome.REVIEW):
-        return None
-    if found := {lab.resistance for lab in facts.labs if lab.resistance}:
-        return Mdr(float("resistant" in found), "lab")
-    if facts.previous_tb is None:
-        return None
-    return Mdr(MDR_IF_TREATED if facts.previous_tb else MDR_IF_NEW, "history")
 
 
 def describe_lung(side: str, lung: LungMeasures) -> str:
     if not lung.volume_ml:
-        return f"no {side} lung was found"
-    return (
-        f"{side} lung {lung.volume_ml:.0f} ml, {lung.dense_share:.0%} dense, {lung.low_density_share:.0%} low-density"
+        return tr("no {side} lung was found").format(side=side)
+    return tr("{side} lung {ml:.0f} ml, {dense:.0%} dense, {low:.0%} low-density").format(
+        side=side, ml=lung.volume_ml, dense=lung.dense_share, low=lung.low_density_share
     )
 
 
 def _bars_to_normal(result: Screened) -> list[str]:
     if result.thresholds.rule_out is None:
-        return ["This model has no threshold that rules out TB", *result.doubts]
+        return [tr("This model has no threshold that rules out TB"), *result.doubts]
     if result.score >= result.thresholds.rule_out:
-        return ["Score between the two thresholds", *result.doubts]
+        return [tr("Score between the two thresholds"), *result.doubts]
     alarmed = [
-        f"The model {member.name} is above its own upper threshold"
+        tr("The model {name} is above its own upper threshold").format(name=member.name)
         for member in result.members
         if member.score >= member.upper
     ]
@@ -108,27 +94,29 @@ def _bars_to_normal(result: Screened) -> list[str]:
 
 
 def _risks(facts: Facts, name_hiv: bool) -> list[str]:
-    risks = [f"age under {ADULT_YEARS}"] if facts.age is not None and facts.age < ADULT_YEARS else []
+    risks = (
+        [tr("age under {years}").format(years=ADULT_YEARS)] if facts.age is not None and facts.age < ADULT_YEARS else []
+    )
     risks += [_factor(field, name_hiv) for field in RISK_FACTORS if getattr(facts, field)]
     if facts.labs and facts.has_result("trace"):
-        risks.append("a trace laboratory result")
+        risks.append(tr("a trace laboratory result"))
     if facts.positive_at_another_time:
-        risks.append("a positive laboratory result at another time")
+        risks.append(tr("a positive laboratory result at another time"))
     return risks
 
 
 def _unrecorded(facts: Facts, name_hiv: bool) -> list[str]:
-    return ["age"] * (facts.age is None) + [
+    return [tr("age")] * (facts.age is None) + [
         _factor(field, name_hiv) for field in RISK_FACTORS if getattr(facts, field) is None
     ]
 
 
 def _factor(field: str, name_hiv: bool) -> str:
-    return _UNNAMED_HIV if field == "hiv" and not name_hiv else RISK_FACTORS[field]
+    return tr("clinical risk factor") if field == "hiv" and not name_hiv else tr(RISK_FACTORS[field])
 
 
 def _listed(items: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(items[:-1]), items[-1])))
+    return tr(" and ").join(filter(None, (", ".join(items[:-1]), items[-1])))
 
 
 def _sentence(parts: list[str]) -> str:

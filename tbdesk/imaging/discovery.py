@@ -208,6 +208,8 @@ def _describe_dicom(path: str, mark: str, is_certain: bool) -> Source | None:
         dataset = dicom.open_dataset(path, with_pixels=False)
         if dicom.holds_no_image(dataset) or not (is_certain or "Rows" in dataset or dicom.sop_class(dataset)):
             return None
+        if dicom.text(dataset, "Manufacturer") == dicom.OWN_MAKE:  # A result, perhaps sent back by a PACS.
+            return None
         header = dicom.read_header(dataset)
         if header.modality not in ("ct", "mr"):
             return Source(path, "", "dicom", (path,), mark, header, dicom.why_not_a_frontal_film(dataset, header))

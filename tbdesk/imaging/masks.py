@@ -17,6 +17,7 @@ from tbdesk.imaging.volume import Volume
 
 DrawnMasks = Mapping[str, bytes]
 """By annotation field."""
+CORRECTED = "The corrected lung mask was used"
 
 
 def pack_mask(mask: np.ndarray) -> bytes:

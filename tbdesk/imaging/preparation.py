@@ -18,11 +18,15 @@ _ISLAND_CONTRAST = 0.06
 _ISLAND_AREA = 0.6
 _RANK_BINS = 2048
 _RANK_SOFTNESS = 0.08
+# From the finest band up, against the spread of what is coarser still: about the median of the training films.
+_BAND_STRENGTHS = (0.05, 0.08, 0.13, 0.21, 0.35)
+_GREATEST_GAIN = 2.5
 
 Tone = Literal[
     "standardise",
     "equalise",
     "soft-equalise",
+    "even-bands",
     "clahe-1-2",
     "clahe-1-4",
     "clahe-2-4",
@@ -88,6 +92,8 @@ def network_input(
     )
     if tone in ("equalise", "soft-equalise"):
         cut = _ranks(cut, is_soft=tone == "soft-equalise")
+    elif tone == "even-bands":
+        cut = _even_bands(_ranks(cut, is_soft=True))
     elif tone != "standardise":
         limit, tiles = map(int, tone.split("-")[1:])
         cut = cv2.createCLAHE(limit, (tiles, tiles)).apply(np.rint(np.clip(cut, 0, 1) * 255).astype(np.uint8))
@@ -115,6 +121,22 @@ def _ranks(picture: np.ndarray, is_soft: bool) -> np.ndarray:
             counts[None], (0, 0), _RANK_SOFTNESS * _RANK_BINS, sigmaY=0.01, borderType=cv2.BORDER_REFLECT
         )[0]
     return ((np.cumsum(counts) - counts / 2) / bins.size).astype(np.float32)[bins]
+
+
+def _even_bands(picture: np.ndarray) -> np.ndarray:
+    """Gives each band of detail a fixed strength, which undoes haze and sharpening (after Philipsen et al. 2015)."""
+    bands = []
+    for _ in _BAND_STRENGTHS:
+        coarser = cv2.pyrDown(picture)
+        bands.append(picture - cv2.pyrUp(coarser, dstsize=picture.shape[::-1]))
+        picture = coarser
+    spread = float(picture.std())
+    for band, wanted in zip(bands[::-1], _BAND_STRENGTHS[::-1], strict=True):
+        margin = len(band) // 7  # Markers and the film's edge lie outside the lungs.
+        strength = cv2.mean(np.abs(band[margin : len(band) - margin, margin : len(band) - margin]))[0]
+        gain = min(max(wanted * spread / (strength + 1e-9), 1 / _GREATEST_GAIN), _GREATEST_GAIN)
+        picture = cv2.scaleAdd(band, gain, cv2.pyrUp(picture, dstsize=band.shape[::-1]))
+    return picture
 
 
 def _shrunk(pixels: np.ndarray) -> np.ndarray:

@@ -7,13 +7,23 @@ from typing import Literal
 import cv2
 import numpy as np
 
+from tbdesk.domain.language import to_translate
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import halved
 from tbdesk.imaging.windowing import Curve, window_between
 
 Filter = Literal["none", "equalise", "clahe"]
-FILTERS: dict[Filter, str] = {"none": "No filter", "equalise": "Equalise histogram", "clahe": "CLAHE"}
+FILTERS: dict[Filter, str] = {
+    "none": to_translate("No filter"),
+    "equalise": to_translate("Equalise histogram"),
+    "clahe": to_translate("CLAHE"),
+}
 EIGHT_BITS = window_between(0, 255, "")
+HEAT = np.array(
+    [(255, round(215 * (1 - level / 255)), 30, min(80, max(0, round((level - 10) * 0.9)))) for level in range(256)],
+    np.uint8,
+)
+"""A heatmap's colours, as RGBA: clear where the model sees little, then from amber to red."""
 _MOST_SHRINKING = 1.5
 
 

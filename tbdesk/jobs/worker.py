@@ -18,6 +18,7 @@ from tbdesk.jobs.progress import Progress, Reporter
 
 T = TypeVar("T")
 _CHUNK_BYTES = 2**20
+_ILLEGAL_INSTRUCTION = (-signal.SIGILL, 0xC000001D)  # As Linux and Windows report it.
 _STARTING = threading.Lock()
 
 
@@ -66,6 +67,8 @@ class Worker:
             process.join(1)
             how = "was killed, most likely for lack of memory" if process.exitcode == -9 else "crashed"
             self.stop()
+            if process.exitcode in _ILLEGAL_INSTRUCTION:
+                raise PassingFault("This computer's processor is too old for a library that this needs") from error
             raise PassingFault(f"The job {how}" if on_progress else f"The decoder {how} on this file") from error
         except MemoryError as error:
             self.stop()

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from tbdesk.domain.annotations import SCAN_TASKS
 from tbdesk.domain.errors import DamagedModel
 from tbdesk.domain.files import write_whole
 from tbdesk.domain.thresholds import Bands, Thresholds
@@ -24,6 +25,12 @@ TRAINED_ON = "trained-on.txt"
 CARD = "CARD.md"
 MEMBERS = "members"
 NAME = re.compile(r"\w(?:[\w.\-]{0,62}\w)?")
+# The settings that must be above zero in a model of a scan.
+_VALIDATION = {
+    "spare_patients": "its validation needs at least 10 patients of each of two labels",
+    "above_chance": "its cross-validation does not show that it beats chance",
+    "above_facts": "its cross-validation does not show that the scan adds to what age, sex and history give",
+}
 
 
 @dataclass(frozen=True)
@@ -71,10 +78,16 @@ class Bundle:
         """The support vectors of an SVM on pixels are patients' films."""
         return any(part.kind == "svm" and not part.members for part in self.parts())
 
+    @property
+    def refusal(self) -> str:
+        """Why it may not be used on patients. Empty if it may."""
+        unmet = [text for name, text in _VALIDATION.items() if not self.settings.get(name, 0) > 0]
+        return unmet[0] if unmet and self.task in SCAN_TASKS else ""
+
     def member_bundles(self) -> list["Bundle"]:
         """A clinic's model holds copies of its members, so an upgrade cannot change it. Shipped ones share theirs."""
-        place = self.folder / MEMBERS if (self.folder / MEMBERS).is_dir() else self.folder.parent
-        members = [Bundle.open(place / name) for name in self.members]
+        inside, beside = self.folder / MEMBERS, self.folder.parent
+        members = [Bundle.open((inside if (inside / name).is_dir() else beside) / name) for name in self.members]
         for member in members:
             if member.hash != self.members[member.name]:
                 raise DamagedModel(f"The model {member.name} is not the one that {self.name} was built on")
@@ -134,12 +147,14 @@ def write_bundle(
     recipe: dict[str, Any],
     files: dict[str, bytes],
     members: Sequence[Bundle] = (),
-    share_members: bool = False,
+    shared: Sequence[Bundle] = (),
 ) -> Bundle:
+    """The `shared` members lie beside it, and are not copied."""
     for name, data in files.items():
         write_whole(folder / name, data)
-    for member in () if share_members else members:
-        member.copied_to(folder / MEMBERS / member.name)
+    for member in members:
+        if member not in shared:
+            member.copied_to(folder / MEMBERS / member.name)
     hashes = {name: sha256(data) for name, data in files.items()}
     return Bundle(folder, task, kind, recipe, hashes, {member.name: member.hash for member in members}).saved()
 

@@ -4,16 +4,17 @@ import functools
 from dataclasses import dataclass
 from pathlib import Path
 
+from tbdesk.domain.annotations import SCAN_TASKS
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.resources import RESOURCES
 from tbdesk.models.bundle import MANIFEST, NAME, Bundle, sha256
 
 SHIPPED = RESOURCES / "models"
-DEFAULTS = {"tb": "tb-default", "pneumonia": "pneumonia-default", "lungs": "lungs"}
+DEFAULTS = {"tb": "tb-default", "pneumonia": "pneumonia-default", "lungs": "lungs", "modality": "modality-default"}
 """By task."""
 INSPECTOR = "inspector"
 # Raise this when a change to reading, preparing or masking can change a result, so that stored ones are redone.
-_PIPELINE = 1
+PIPELINE = 2
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,12 @@ class ModelSet:
     lungs: Bundle
     tb: Bundle
     pneumonia: Bundle
+    modality: Bundle
+    scan_models: tuple[Bundle, ...] = ()
 
-    def for_task(self, task: str) -> Bundle:
-        bundle: Bundle = getattr(self, task)
-        return bundle
+    def for_task(self, task: str) -> Bundle | None:
+        active = (self.lungs, self.tb, self.pneumonia, self.modality, *self.scan_models)
+        return next((bundle for bundle in active if bundle.task == task), None)
 
     @functools.cached_property
     def trained_on(self) -> frozenset[str]:
@@ -37,13 +40,16 @@ class ModelSet:
     def key(self) -> str:
         """TB results stored under another key are out of date."""
         thresholds = [bundle.thresholds for bundle in self.tb.parts()]
-        return sha256(
-            repr((_PIPELINE, self.inspector.hash, self.lungs.hash, self.tb.name, self.tb.hash, thresholds)).encode()
-        )[:16]
+        hashes = [bundle.hash for bundle in (self.inspector, self.lungs, self.modality, self.tb)]
+        return sha256(repr((PIPELINE, *hashes, self.tb.name, thresholds)).encode())[:16]
 
     @functools.cached_property
     def pneumonia_key(self) -> str:
         return sha256(repr((self.pneumonia.name, self.pneumonia.hash, self.pneumonia.thresholds)).encode())[:16]
+
+    @functools.cached_property
+    def scan_key(self) -> str:
+        return sha256(repr([(bundle.name, bundle.hash) for bundle in self.scan_models]).encode())[:16]
 
     def __hash__(self) -> int:
         return hash((self.key, self.pneumonia_key))
@@ -75,7 +81,8 @@ class Catalogue:
     def model_set(self, **names: str) -> ModelSet:
         """The default for each task that is not named."""
         chosen = {task: self.open(name, task) for task, name in (DEFAULTS | names).items()}
-        return ModelSet(Bundle.open(SHIPPED / INSPECTOR), **chosen)
+        scan_models = tuple(chosen.pop(task) for task in SCAN_TASKS if task in chosen)
+        return ModelSet(Bundle.open(SHIPPED / INSPECTOR), **chosen, scan_models=scan_models)
 
     def place_for(self, name: str) -> Path:
         """Where a new model of this name goes."""

@@ -72,23 +72,31 @@ class Adjusted(Network):
         return grid
 
 
+class KernelMachine:
+    def __init__(self, bundle: Bundle) -> None:
+        self._recipe = bundle.recipe
+        self._arrays = {name: array.astype(np.float32) for name, array in bundle.arrays().items()}
+        self._lengths = np.einsum("ij,ij->i", self._arrays["support"], self._arrays["support"])
+
+    def margins(self, features: np.ndarray) -> np.ndarray:
+        arrays = self._arrays
+        scaled = (features - arrays["mean"]) / arrays["scale"]
+        similarity = kernel(self._recipe, arrays["support"] @ scaled, self._lengths + scaled @ scaled)
+        return similarity @ arrays["weights"] + arrays["bias"]
+
+
 class Svm:
     """On another model's features, or on pixels."""
 
     def __init__(self, bundle: Bundle) -> None:
         self._recipe = bundle.recipe
         self._base = next(map(load_classifier, bundle.member_bundles()), None)
-        self._arrays = {name: array.astype(np.float32) for name, array in bundle.arrays().items()}
-        self._lengths = np.einsum("ij,ij->i", self._arrays["support"], self._arrays["support"])
+        self._machine = KernelMachine(bundle)
 
     def assess(self, picture: np.ndarray, crop: Box) -> Opinion:
-        arrays, base = self._arrays, self._base.assess(picture, crop) if self._base else None
+        base = self._base.assess(picture, crop) if self._base else None
         features = base.features if base else recipe_input(self._recipe, picture, crop).ravel()
-        scaled = (features - arrays["mean"]) / arrays["scale"]
-        similarity = kernel(self._recipe, arrays["support"] @ scaled, self._lengths + scaled @ scaled)
-        return Opinion(
-            float(similarity @ arrays["weights"] + arrays["bias"][0]), base.lesion_logits if base else None, features
-        )
+        return Opinion(float(self._machine.margins(features)[0]), base.lesion_logits if base else None, features)
 
 
 def kernel(recipe: dict[str, Any], products: np.ndarray, summed_squares: np.ndarray) -> np.ndarray:

@@ -18,17 +18,28 @@ class Graph:
         # One thread: a film to each core is faster than two cores to a film.
         self._interpreter = Interpreter(model_content=bundle.read(GRAPH), num_threads=1)
         self._interpreter.allocate_tensors()
-        self._input = self._interpreter.get_input_details()[0]["index"]
+        self._inputs = self._interpreter.get_input_details()
         self._output = self._interpreter.get_output_details()[0]["index"]
 
     def run(self, picture: np.ndarray, crop: Box) -> np.ndarray:
-        given = recipe_input(self._bundle.recipe, picture, crop)
-        self._interpreter.set_tensor(self._input, given[None])
+        return self.invoke(recipe_input(self._bundle.recipe, picture, crop))
+
+    def invoke(self, *offered: np.ndarray) -> np.ndarray:
+        """Each of the graph's inputs takes the array that has as many axes."""
+        taken = [
+            next(array[None] for array in offered if array.ndim + 1 == len(slot["shape"])) for slot in self._inputs
+        ]
+        for slot, array in zip(self._inputs, taken, strict=True):
+            if -1 in slot["shape_signature"][1:]:
+                self._interpreter.resize_tensor_input(slot["index"], array.shape)
+                self._interpreter.allocate_tensors()
+        for slot, array in zip(self._inputs, taken, strict=True):
+            self._interpreter.set_tensor(slot["index"], array)
         self._interpreter.invoke()
         output: np.ndarray = self._interpreter.get_tensor(self._output)[0]
         # An 8-bit graph would round a NaN in its input to a number.
-        if not (np.isfinite(given).all() and np.isfinite(output).all()):
-            raise UnusableImage(f"The model {self._bundle.name} gave no number for this film")
+        if not all(np.isfinite(array).all() for array in (*taken, output)):
+            raise UnusableImage(f"The model {self._bundle.name} gave no number for this study")
         return output
 
 

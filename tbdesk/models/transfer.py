@@ -6,10 +6,11 @@ import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from tbdesk.domain.annotations import MODEL_TASKS
 from tbdesk.domain.errors import DamagedModel, UserError
 from tbdesk.domain.files import replacing
 from tbdesk.models.bundle import CARD, MANIFEST, MEMBERS, NAME, TRAINED_ON, Bundle
-from tbdesk.models.catalogue import DEFAULTS, Catalogue
+from tbdesk.models.catalogue import Catalogue
 
 MAX_MODEL_BYTES = 2 * 2**30
 _MOST_PARTS = 64
@@ -65,11 +66,13 @@ def _unpacked(path: Path, folder: Path) -> Bundle:
     bundle = Bundle.open(top)
     if (
         not NAME.fullmatch(bundle.name)
-        or bundle.task not in DEFAULTS
-        or (bundle.task != "lungs" and not bundle.thresholds)
+        or bundle.task not in MODEL_TASKS
+        or (bundle.task in ("tb", "pneumonia", "mdr") and not bundle.thresholds)
     ):
         raise DamagedModel(refusal)
     for part in bundle.parts():
+        if not part.folder.is_relative_to(top):
+            raise DamagedModel(refusal)
         for name in part.files:
             part.read(name)
     return bundle

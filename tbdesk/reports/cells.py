@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from datetime import date, datetime
 
-from tbdesk.domain.annotations import OLDEST_YEARS, TASKS
+from tbdesk.domain.annotations import OLDEST_YEARS, SCAN_TASKS, TASKS
 from tbdesk.domain.facts import LAB_RESULTS, RESISTANCES
 
 _UNKNOWN = frozenset({"", "na", "unknown", "notrecorded", "notknown", "nan", "null", "u", "?", "-", "–", "#na"})
@@ -45,6 +45,9 @@ def resistance(text: str) -> str:
 
 def label(text: str, task: str) -> str:
     spellings = {_letters(spelling): code for code, title in TASKS[task].items() for spelling in (code, title)}
+    if task in SCAN_TASKS:  # ImageCLEF numbers them.
+        for number, code in enumerate(TASKS[task], start=task == "tb-type"):
+            spellings |= {f"{prefix}{number:d}": code for prefix in ("", "type")}
     return _choice(text, spellings | ({"tuberculosis": "tb"} if task == "tb" else {}), TASKS[task])
 
 

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tbdesk.domain.annotations import AGE, LESION_KINDS, NOTE, PATIENT_ID, SEX, TASKS, Lesion, label_field
+from tbdesk.domain.annotations import AGE, LESION_KINDS, NOTE, PATIENT_ID, SCAN_TASKS, SEX, TASKS, Lesion, label_field
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.facts import RISK_FACTORS, Lab
 from tbdesk.reports import cells
+from tbdesk.reports.imageclef import Release
 from tbdesk.reports.sheets import SheetRow, read_sheet
 
 BOXES_FILE = "boxes.csv"
@@ -40,21 +41,46 @@ class Statements:
     notes: list[str] = field(default_factory=list)
 
 
-def read_labels(sheet: Path, task: str) -> Statements:
+def read_labels(sheet: Path, task: str, needs_labels: bool = True) -> Statements:
     rows = read_sheet(sheet, ("path", "study_id"), ("label", NOTE, *_FACT_COLUMNS))
-    if task in TASKS and not any(row.cells.keys() & {"label", NOTE, "study_id"} for row in rows):
+    if (
+        needs_labels
+        and task in TASKS
+        and not any(row.cells.keys() & {"label", NOTE, "study_id", *["resistance"] * (task == "mdr")} for row in rows)
+    ):
         raise UserError(f"{sheet.name} has no labels: it needs a column named label")
     found = _statements(sheet, rows, task)
     if (boxes := sheet.with_name(BOXES_FILE)).is_file() and task in ("tb", "pneumonia"):
         _add_lesions(found, boxes)
+    if task in SCAN_TASKS:
+        top = Path(os.path.abspath(sheet.parent))
+        _find_scans(
+            found,
+            top,
+            [row for row in found.rows if row.path and row.path.parent == top and not os.path.lexists(row.path)],
+        )
     return found
+
+
+def _find_scans(found: Statements, top: Path, rows: list[Statement]) -> None:
+    """ImageCLEF's sheets give only names, and its scans and masks lie in folders of their own."""
+    if not rows:
+        return
+    release = Release(top)
+    for row in rows:
+        assert row.path
+        try:
+            row.mask = row.mask or release.find(row.path.name, is_mask=True)
+            row.path = row.path if row.path.exists() else release.find(row.path.name) or row.path
+        except ValueError as error:
+            found.problems.append(f"{row.place}: {error}")
 
 
 def read_patients(sheet: Path) -> Statements:
     return _statements(sheet, read_sheet(sheet, ("path", PATIENT_ID), _FACT_COLUMNS), task="")
 
 
-def labels_from_names(top: Path, paths: Iterable[str], task: str) -> Statements:
+def labels_from_names(top: Path, paths: Iterable[str], task: str, needs_labels: bool = True) -> Statements:
     """From the nearest folder that is named after a class, or the NLM sets' _0 and _1."""
     found, unnamed = Statements(), 0
     for path in map(Path, paths):
@@ -68,12 +94,16 @@ def labels_from_names(top: Path, paths: Iterable[str], task: str) -> Statements:
             ),
             "",
         )
-        if any("mask" in folder.casefold() for folder in relative.parts[1:-1]) or not (by_name or by_folder):
+        if any("mask" in folder.casefold() for folder in relative.parts[1:-1]) or (
+            needs_labels and not (by_name or by_folder)
+        ):
             unnamed += 1
         elif by_name and by_folder and by_name != by_folder:
             found.problems.append(f"{relative}: its name says {by_name}, but its folder says {by_folder}")
         else:
             found.rows.append(Statement(str(relative), path, fields={label_field(task): by_name or by_folder}))
+    if task in SCAN_TASKS:
+        _find_scans(found, top, found.rows)
     if not (found.rows or found.problems):
         raise UserError(f"No image under {top} lies in a folder named after a label ({', '.join(TASKS.get(task, ()))})")
     if unnamed:
@@ -83,7 +113,8 @@ def labels_from_names(top: Path, paths: Iterable[str], task: str) -> Statements:
 
 def _class_named(folder: str, task: str) -> str:
     try:
-        return cells.label(folder, task) if task in TASKS else ""
+        # A series' folder is often a bare number, which is no label.
+        return cells.label(folder, task) if task in TASKS and any(map(str.isalpha, folder)) else ""
     except ValueError:
         return ""
 

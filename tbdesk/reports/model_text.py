@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tbdesk.domain.language import to_translate
 from tbdesk.models.bundle import Bundle
 
 RATE_TITLES = {
@@ -15,15 +16,15 @@ RATE_TITLES = {
     "kappa": "Kappa",
 }
 CONSEQUENCE_TITLES = (
-    "Threshold",
-    "Sensitivity",
-    "Specificity",
-    "Cases missed",
-    "Tests needed",
-    "Tests saved",
-    "PPV",
-    "NPV",
-    "Cost per case",
+    to_translate("Threshold"),
+    to_translate("Sensitivity"),
+    to_translate("Specificity"),
+    to_translate("Cases missed"),
+    to_translate("Tests needed"),
+    to_translate("Tests saved"),
+    to_translate("PPV"),
+    to_translate("NPV"),
+    to_translate("Cost per case"),
 )
 Table = list[Sequence[str]]
 
@@ -46,6 +47,9 @@ def describe_model(bundle: Bundle) -> str:
             return f"SVM ({recipe['kernel']}) on {f'the features of {members}' if members else 'pixels'}"
         case "adjusted":
             return f"{members}, adjusted"
+        case "folded":
+            what = {"vector-svm": f"SVM ({recipe['kernel']})", "perceptron": "6-10-3 network", "tree": "Decision tree"}
+            return f"{what.get(recipe['method'], recipe['architecture'])} on {recipe['preparation']}, in folds"
     return f"Network ({recipe['architecture']})"
 
 
@@ -65,7 +69,7 @@ def describe_evaluation(report: dict[str, Any]) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def describe_training(report: dict[str, Any]) -> str:
+def describe_comparison(report: dict[str, Any]) -> str:
     new, old, (gain, low, high) = report["new"], report["old"], report["gain"]
     if "dice" in new:
         measure, rows = "Dice", [("Dice", f"{new['dice']:.3f}", f"{old['dice']:.3f}")]

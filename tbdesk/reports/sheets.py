@@ -23,6 +23,7 @@ _SYNONYMS = {
     "patientid": "patient_id",
     "gender": "sex",
     "notes": "note",
+    **dict.fromkeys(("class", "tb_type"), "label"),
     "tb_contact": "contact",
     "previous_tb_treatment": "previous_tb",
     **dict.fromkeys(("clinical_risk_factor", "hiv_status"), "hiv"),
@@ -55,10 +56,11 @@ def read_sheet(path: Path, keys: Collection[str], columns: Collection[str]) -> l
     )
 
 
-def write_sheet(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_sheet(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]], line_end: str = "\r\n") -> None:
+    """With no columns there is no header."""
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\r\n")
-    writer.writerow(columns)
+    writer = csv.writer(text, lineterminator=line_end)
+    writer.writerows([columns] if columns else [])
     # A spreadsheet would run text that starts like a formula. The apostrophe is dropped again on import.
     writer.writerows(
         [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows

@@ -79,8 +79,13 @@ def _write_ct_mask(source: Source, drawn: DrawnMasks, path: Path) -> None:
 
 
 def _call(worker: Worker, function: Callable[..., T], source: Source, *more: object) -> T:
+    return about(worker, source, function, source, *more)
+
+
+def about(worker: Worker, source: Source, function: Callable[..., T], *arguments: object) -> T:
+    """Calls a function that reads `source`."""
     try:
-        return worker.call(_timeout_s(source), function, source, *more)
+        return worker.call(_timeout_s(source), function, *arguments)
     finally:
         if is_long_scan(source):  # The child would keep much of that memory.
             worker.stop()

@@ -11,7 +11,7 @@ from tbdesk.domain.samples import Case
 RATES = ("auc", "accuracy", "sensitivity", "specificity", "precision", "f1", "kappa")
 AGE_BANDS = {"under 15": (0, 15), "15 to 34": (15, 35), "35 to 54": (35, 55), "55 or more": (55, np.inf)}
 _RESAMPLES = 1000
-_FEWEST_TO_COMPARE = 10
+FEWEST_TO_COMPARE = 10
 _CURVE_POINTS = 200
 Figures = dict[str, Any]
 
@@ -27,7 +27,7 @@ class Comparison(NamedTuple):
 
 
 def auc(cases: Sequence[Case]) -> float:
-    return float(_weighted_auc(*_columns(cases), np.ones((1, len(cases))))[0])
+    return float(weighted_auc(*_columns(cases), np.ones((1, len(cases))))[0])
 
 
 def figures(cases: Sequence[Case], cut: float) -> Figures:
@@ -48,7 +48,7 @@ def figures(cases: Sequence[Case], cut: float) -> Figures:
             hit / (hit + alarmed),
             2 * hit / (2 * hit + alarmed + missed),
         )
-        return np.stack([_weighted_auc(truth, scores, weights), *rates, (accuracy - chance) / (1 - chance)], axis=1)
+        return np.stack([weighted_auc(truth, scores, weights), *rates, (accuracy - chance) / (1 - chance)], axis=1)
 
     with np.errstate(all="ignore"):
         [values], resampled = (
@@ -140,7 +140,7 @@ def compare(new: Sequence[Case], current: Sequence[Case]) -> Comparison:
     """Of AUC, on the same cases in the same order."""
 
     def gain(weights: np.ndarray) -> np.ndarray:
-        return _weighted_auc(*_columns(new), weights) - _weighted_auc(*_columns(current), weights)
+        return weighted_auc(*_columns(new), weights) - weighted_auc(*_columns(current), weights)
 
     patients = min(len({case.patient for case in new if case.is_positive == side}) for side in (False, True))
     return _comparison(
@@ -156,7 +156,7 @@ def compare_means(gains: np.ndarray) -> Comparison:
 
 def _comparison(gain: float, resampled: np.ndarray, patients: int) -> Comparison:
     # Resampling a handful of patients understates the doubt.
-    low, high = np.nanpercentile(resampled, (2.5, 97.5)) if patients >= _FEWEST_TO_COMPARE else (-1, 1)
+    low, high = np.nanpercentile(resampled, (2.5, 97.5)) if patients >= FEWEST_TO_COMPARE else (-1, 1)
     return Comparison(gain, float(low), float(high))
 
 
@@ -165,14 +165,18 @@ def _columns(cases: Sequence[Case]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _resamples(cases: Sequence[Case]) -> Iterator[np.ndarray]:
-    """Weights for each case from drawing patients with replacement, a block of draws at a time."""
-    _, patients = np.unique([case.patient for case in cases], return_inverse=True)
+    return patient_resamples([case.patient for case in cases])
+
+
+def patient_resamples(names: Sequence[str]) -> Iterator[np.ndarray]:
+    """Weights for each study from drawing patients with replacement, a block of draws at a time."""
+    _, patients = np.unique(names, return_inverse=True)
     count, rng = patients.max() + 1, np.random.default_rng(0)
     for _ in range(_RESAMPLES // 50):
         yield rng.multinomial(count, np.full(count, 1 / count), 50)[:, patients].astype(float)
 
 
-def _weighted_auc(truth: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def weighted_auc(truth: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     order = np.argsort(scores)
     starts = np.flatnonzero(np.diff(scores[order], prepend=-np.inf))
     positives, negatives = (np.add.reduceat((weights * side)[:, order], starts, axis=1) for side in (truth, ~truth))

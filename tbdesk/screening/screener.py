@@ -1,21 +1,22 @@
 """One study in, one result out."""
 
+import contextlib
 import functools
 
 import cv2
 import numpy as np
 
-from tbdesk.domain.annotations import LUNGS_TASK, MASK
+from tbdesk.domain.annotations import FOLDED_TASKS, LUNGS_TASK, MASK
 from tbdesk.domain.errors import DamagedModel, UnusableImage
-from tbdesk.domain.results import Measured, MemberScore, Pneumonia, Screened, is_pneumonia_age
+from tbdesk.domain.results import MemberScore, NotScreened, Pneumonia, Screened, is_pneumonia_age
 from tbdesk.domain.study import Source
 from tbdesk.domain.thresholds import Thresholds
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.findings import Findings, Overlays, failure
 from tbdesk.imaging.geometry import Box, resized
-from tbdesk.imaging.masks import DrawnMasks, ct_mask, unpack_mask
+from tbdesk.imaging.masks import CORRECTED, DrawnMasks, unpack_mask
 from tbdesk.imaging.preparation import WORKING_PX, Prepared, prepare
-from tbdesk.imaging.reading import Stack, read
+from tbdesk.imaging.reading import Image, Stack, read
 from tbdesk.imaging.volume import Volume
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import ModelSet
@@ -23,8 +24,7 @@ from tbdesk.models.classifiers import Classifier, load_classifier
 from tbdesk.models.graph import sigmoid
 from tbdesk.models.inspector import Inspector, pose_notes
 from tbdesk.models.lungs import MASK_PX, LungFinder, Lungs
-
-_CORRECTED = "The corrected lung mask was used"
+from tbdesk.screening.modality import ModalityCheck
 
 
 class Locator:
@@ -66,7 +66,7 @@ class FilmScreener:
             self._hash,
             _thresholds(bundle),
             tuple(MemberScore(name, score, self._uppers[name]) for name, score in opinion.members.items()),
-            notes=pose_notes(prepared.pose) + (_CORRECTED,) * (drawn_mask is not None),
+            notes=pose_notes(prepared.pose) + (CORRECTED,) * (drawn_mask is not None),
             doubts=lungs.doubts,
             pneumonia=self._judge_pneumonia(prepared.picture, lungs.crop) if is_young_child else None,
         )
@@ -89,13 +89,19 @@ def try_out(bundle: Bundle) -> None:
     picture = np.random.default_rng(0).random((WORKING_PX, WORKING_PX), np.float32)
     if bundle.task == LUNGS_TASK:
         LungFinder(bundle).find(picture)
+    elif bundle.task == "modality":
+        ModalityCheck(bundle).guess(Film(picture))
+    elif bundle.task in FOLDED_TASKS:
+        from tbdesk.screening.scans import try_out_on_a_phantom  # SciPy is slow to load.
+
+        try_out_on_a_phantom(bundle)
     elif load_classifier(bundle).assess(picture, Box()).members:
         for member in bundle.member_bundles():
             _thresholds(member)
 
 
 def screen(source: Source, models: ModelSet, drawn: DrawnMasks, ct_mask_path: str = "") -> Findings:
-    modality = source.header.modality
+    modality, image = source.header.modality, None
     try:
         image = read(source)
         if source.problem:
@@ -108,24 +114,27 @@ def screen(source: Source, models: ModelSet, drawn: DrawnMasks, ct_mask_path: st
             return _film_screener(models).screen(
                 image, unpack_mask(drawn[MASK]) if MASK in drawn else None, is_pneumonia_age(source.header.age)
             )
+        from tbdesk.screening.scans import screen_scan  # SciPy is slow to load.
+
         modality = modality or ("ct" if image.is_hu else "other")
-        return Findings(_measure(image, drawn, ct_mask_path))
+        return Findings(screen_scan(image, source.header, models, drawn, ct_mask_path))
     except UnusableImage as error:
-        return failure(error, modality)
+        return _with_modality(failure(error, modality), image, models)
 
 
-def _measure(volume: Volume, drawn: DrawnMasks, mask_path: str) -> Measured:
-    from tbdesk.imaging.ct.lungs import check_is_ct, coverage_notes, measure_lungs  # SciPy is slow to load.
+def _with_modality(findings: Findings, image: Image | None, models: ModelSet) -> Findings:
+    refusal = findings.result
+    assert isinstance(refusal, NotScreened)
+    if image is None or isinstance(image, Volume) or refusal.may_pass:
+        return findings
+    with contextlib.suppress(UnusableImage):  # The refusal stands, explained or not.
+        return Findings(_modality_check(models).explained(refusal, image))
+    return findings
 
-    check_is_ct(volume)
-    mask = ct_mask(volume, drawn)
-    notes = (*volume.notes, *coverage_notes(mask), *(_CORRECTED,) * bool(drawn))
-    result = Measured(*measure_lungs(volume, mask), notes)
-    if mask_path:
-        from tbdesk.imaging.volume_files import write_labels
 
-        write_labels(mask, volume.grid, mask_path)
-    return result
+@functools.cache
+def _modality_check(models: ModelSet) -> ModalityCheck:
+    return ModalityCheck(models.modality)
 
 
 @functools.cache

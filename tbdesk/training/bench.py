@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tbdesk.domain.errors import UserError
 from tbdesk.jobs.progress import Reporter
@@ -9,6 +10,9 @@ from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import DEFAULTS, Catalogue
 from tbdesk.training.films import TrainingFilm
 from tbdesk.training.recipes import Recipe
+
+if TYPE_CHECKING:
+    from tbdesk.training.subjects import Pupil
 
 
 @dataclass
@@ -19,6 +23,7 @@ class Bench:
     groups: dict[TrainingFilm, str] = field(default_factory=dict)
     watched: list[TrainingFilm] = field(default_factory=list)
     """Held-out films for the live AUC."""
+    watched_pupils: list["Pupil"] = field(default_factory=list)
     weights_folder: Path | None = None
     precision: str = ""
     """A Keras dtype policy; chosen for the device if empty."""

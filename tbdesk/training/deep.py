@@ -10,18 +10,21 @@ from numpy.random import Generator
 
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.samples import case_of
+from tbdesk.imaging.ct.inputs import volume_input
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.classifiers import top_cells
 from tbdesk.models.graph import recipe_input
+from tbdesk.screening.classes import Judged, class_figures
 from tbdesk.screening.evaluation import auc
-from tbdesk.training import backbones, film_task, lung_task, tb_task
+from tbdesk.training import backbones, film_task, lung_task, tb_task, volume_task
 from tbdesk.training.bench import Bench, checkpoint_for
 from tbdesk.training.devices import choose_device
 from tbdesk.training.export import export, load_weights
 from tbdesk.training.films import TrainingFilm
 from tbdesk.training.fitting import fit
-from tbdesk.training.networks import assembly
+from tbdesk.training.networks import assembly, volumes
 from tbdesk.training.recipes import Recipe
+from tbdesk.training.subjects import Pupil
 
 _WATCHED_FILMS = 48
 _TUNING_RATE_SHARE = 0.2
@@ -36,9 +39,12 @@ def train_network(
     bench: Bench,
     chances: Sequence[float] | None = None,
     checkpoint: Path | None = None,
+    start: Bundle | None = None,
 ) -> Bundle:
     """`chances` says how often each film is drawn; otherwise the classes are drawn equally."""
-    model = _new_network(recipe, bench)
+    model = _new_network(replace(recipe, pretrained=False) if start else recipe, bench)
+    if start:
+        load_weights(model, start)
     if recipe.frozen and recipe.head == "film":
         _fit_head(model, recipe, films, checkpoint_for(folder), bench)
     else:
@@ -70,18 +76,50 @@ def tune_network(network: Bundle, recipe: Recipe, films: Sequence[TrainingFilm],
     return bundle
 
 
+def train_volume_network(
+    recipe: Recipe, pupils: Sequence[Pupil], labels: Sequence[str], folder: Path, bench: Bench
+) -> Bundle:
+    def watch() -> float:
+        watched = bench.watched_pupils[:: 1 + len(bench.watched_pupils) // _WATCHED_FILMS]
+        subjects = (pupil.subject for pupil in watched)
+        inputs = ([volume_input(values)[None], person[None]][: len(model.inputs)] for values, person in subjects)
+        logits = np.concatenate([model.predict_on_batch(given) for given in inputs])
+        truth = np.array([labels.index(pupil.label) for pupil in watched])
+        return class_figures(Judged(labels, truth, [pupil.patient for pupil in watched], logits))["auc"] or 0.5
+
+    _start(recipe, bench)
+    model = volumes.network(recipe, bench.task, len(labels))
+    draw = volume_task.drawer(pupils, labels, recipe, len(model.inputs))
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    fit(
+        model,
+        recipe.with_steps_for(len(pupils)),
+        draw,
+        loss,
+        checkpoint_for(folder),
+        bench.reporter,
+        watch if bench.watched_pupils else None,
+    )
+    plain = _in_single_precision(model, lambda: volumes.network(recipe, bench.task, len(labels)), recipe, bench)
+    return export(plain, recipe, bench.task, folder, kept=plain)
+
+
 def feature_extractor(recipe: Recipe, folder: Path, bench: Bench) -> Bundle:
     """A published backbone for an SVM to stand on. Its own logit is always zero, and nothing reads it."""
     recipe = replace(recipe, method="network", head="film", frozen=True)
     return _exported(_new_network(recipe, bench), recipe, folder, bench)
 
 
-def _new_network(recipe: Recipe, bench: Bench) -> keras.Model:
+def _start(recipe: Recipe, bench: Bench) -> None:
     device = choose_device()
     bench.reporter.note(device.description)
     bench.reporter.step(f"Building {recipe.architecture}")
     keras.utils.set_random_seed(recipe.seed)
     keras.config.set_dtype_policy(bench.precision or device.precision)
+
+
+def _new_network(recipe: Recipe, bench: Bench) -> keras.Model:
+    _start(recipe, bench)
     source = "vgg16" if recipe.architecture == "separable" else recipe.architecture
     weights = (
         backbones.load(source, bench.weights_folder) if recipe.pretrained and source in backbones.REPOSITORIES else None
@@ -160,11 +198,18 @@ def _watcher(model: keras.Model, inputs: np.ndarray | None, bench: Bench) -> Cal
     return None if inputs is None else watch
 
 
-def _exported(model: keras.Model, recipe: Recipe, folder: Path, bench: Bench) -> Bundle:
+def _in_single_precision(
+    model: keras.Model, build: Callable[[], keras.Model], recipe: Recipe, bench: Bench
+) -> keras.Model:
     bench.reporter.step(f"Exporting {recipe.architecture}")
     keras.config.set_dtype_policy("float32")
-    plain = assembly.network(recipe, None)
+    plain = build()
     plain.set_weights(model.get_weights())
+    return plain
+
+
+def _exported(model: keras.Model, recipe: Recipe, folder: Path, bench: Bench) -> Bundle:
+    plain = _in_single_precision(model, lambda: assembly.network(recipe, None), recipe, bench)
     return export(
         plain if recipe.architecture == "unet" else assembly.with_features(plain),
         recipe,

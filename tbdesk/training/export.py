@@ -20,7 +20,11 @@ def export(model: keras.Model, recipe: Recipe, task: str, folder: Path, kept: ke
     for index, array in enumerate(kept.get_weights()):
         weights |= {f"{index:04d}{suffix}": part for suffix, part in _compact(array, recipe).items()}
     return write_bundle(
-        folder, task, "network", asdict(recipe), {GRAPH: _graph(model, recipe), WEIGHTS: packed(weights)}
+        folder,
+        task,
+        "volume-network" if recipe.method == "volume-network" else "network",
+        asdict(recipe),
+        {GRAPH: _graph(model, recipe), WEIGHTS: packed(weights)},
     )
 
 
@@ -39,8 +43,8 @@ def _compact(array: np.ndarray, recipe: Recipe) -> dict[str, np.ndarray]:
 
 
 def _graph(model: keras.Model, recipe: Recipe) -> bytes:
-    shape = tf.TensorSpec((1, *model.input_shape[1:]), tf.float32)
-    function = tf.function(lambda pictures: model(pictures, training=False)).get_concrete_function(shape)
+    shapes = keras.tree.map_structure(lambda given: tf.TensorSpec((1, *given.shape[1:]), tf.float32), model.input)
+    function = tf.function(lambda given: model(given, training=False)).get_concrete_function(shapes)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([convert_variables_to_constants_v2(function)])
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     # 8-bit arithmetic is faster on a transformer, but its rounding noise makes near-equal films score apart.

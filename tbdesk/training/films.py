@@ -1,7 +1,6 @@
 """Films made ready for training, exactly as screening makes them ready."""
 
 import math
-import os
 import shutil
 import tempfile
 import threading
@@ -18,10 +17,11 @@ from tbdesk.domain.errors import PassingFault, UnusableImage, UserError
 from tbdesk.domain.samples import NEGATIVE, Sample
 from tbdesk.imaging.discovery import check_is_study
 from tbdesk.imaging.film import Film
-from tbdesk.imaging.geometry import Box
+from tbdesk.imaging.geometry import Box, resized
 from tbdesk.imaging.masks import unpack_mask
 from tbdesk.imaging.preparation import WORKING_PX, Prepared
 from tbdesk.imaging.reading import read_film
+from tbdesk.jobs.cores import core_count
 from tbdesk.jobs.progress import Reporter
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import ModelSet
@@ -41,6 +41,8 @@ class TrainingFilm:
     crop: Box
     packed_lesions: np.ndarray | None
     packed_lungs: np.ndarray | None
+    guide: np.ndarray | None = None
+    """A teacher's lesion map over the picture, from 0 to 1, for a film that has no boxes."""
 
     @classmethod
     def of(
@@ -66,7 +68,7 @@ class TrainingFilm:
 
     @property
     def lesions(self) -> np.ndarray:
-        return _unpacked(self.packed_lesions)
+        return _unpacked(self.packed_lesions) if self.guide is None else resized(self.guide, WORKING_PX)
 
     @property
     def lungs(self) -> np.ndarray:
@@ -125,6 +127,7 @@ def in_parallel(
     items: Sequence[Item],
     reporter: Reporter,
     stage: str,
+    most_threads: int = 4,
 ) -> Iterator[Made]:
     """In order. Each thread has a tool of its own, since a LiteRT graph serves one caller."""
     own = threading.local()
@@ -134,7 +137,7 @@ def in_parallel(
             own.tool = make_tool()
         return work(own.tool, item)
 
-    threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+    threads = ThreadPoolExecutor(min(core_count(), most_threads))
     try:
         for done, made in enumerate(threads.map(run, items), start=1):
             reporter.step(stage, done, len(items))

@@ -14,8 +14,8 @@ from tbdesk.domain.files import replacing
 from tbdesk.jobs.progress import Reporter, Stopped
 from tbdesk.training.recipes import Recipe
 
-Draw = Callable[[Generator], tuple[np.ndarray, np.ndarray]]
-"""Gives one augmented input and its target."""
+Draw = Callable[[Generator], tuple[np.ndarray | list[np.ndarray], np.ndarray]]
+"""Gives one augmented input, or one for each of the model's, and its target."""
 
 _CHECKPOINT_S = 120
 _WARM_UP_SHARE = 0.1
@@ -40,7 +40,7 @@ def fit(
         rng, done = np.random.default_rng([recipe.seed, step]), step + 1
         inputs, targets = zip(*(draw(rng) for _ in range(recipe.batch)), strict=True)
         model.reset_metrics()
-        value = float(model.train_on_batch(np.stack(inputs), np.stack(targets)))
+        value = float(model.train_on_batch(keras.tree.map_structure(_batch, *inputs), np.stack(targets)))
         if not math.isfinite(value):
             raise FloatingPointError(f"the loss became {value} at step {done}")
         smoothed = value if math.isnan(smoothed) else 0.9 * smoothed + 0.1 * value
@@ -59,6 +59,15 @@ def fit(
         if done == recipe.steps or time.monotonic() - saved_at > _CHECKPOINT_S:
             _save(variables, done, checkpoint)
             saved_at = time.monotonic()
+
+
+def _batch(*arrays: np.ndarray) -> np.ndarray:
+    """Volumes of different sizes are grown to the largest, with their own background."""
+    shape = np.max([array.shape for array in arrays], axis=0)
+    gaps = [[(0, gap) for gap in shape - array.shape] for array in arrays]
+    if not np.any(gaps):
+        return np.stack(arrays)
+    return np.stack([np.pad(array, gap, constant_values=array.min()) for array, gap in zip(arrays, gaps, strict=True)])
 
 
 def _optimizer(model: keras.Model, recipe: Recipe) -> keras.optimizers.Optimizer:

@@ -53,13 +53,13 @@ def gather(
         return backbone.predict(np.stack(inputs), batch_size=64, verbose=0), np.array(classes)
 
     def stranger(count: int, make: Callable[[], np.ndarray]) -> list[tuple[np.ndarray, int]]:
-        return [(_varied(rng, make()), NOT_A_CHEST) for _ in range(count)]
+        return [(varied(rng, make()), NOT_A_CHEST) for _ in range(count)]
 
     def pick(pictures: Sequence[np.ndarray]) -> np.ndarray:
         return pictures[int(rng.integers(len(pictures)))]
 
-    sick = [_varied(rng, _sickened(rng, chest, lungs)) for chest in chests[::4]]
-    upright = [*chests, *(_varied(rng, chest) for chest in chests), *sick]
+    sick = [varied(rng, _sickened(rng, chest, lungs)) for chest in chests[::4]]
+    upright = [*chests, *(varied(rng, chest) for chest in chests), *sick]
     poses = rng.integers(1, len(POSES), len(chests))
     made = stranger(len(chests) * 2 // 3, lambda: strangers.made_from_film(rng, pick(chests)))
     groups = {
@@ -95,7 +95,7 @@ def train(backbone: keras.Model, groups: Mapping[str, Group], recipe: Recipe, ch
     return bundle.saved(settings=settings)
 
 
-def _varied(rng: Generator, picture: np.ndarray) -> np.ndarray:
+def varied(rng: Generator, picture: np.ndarray) -> np.ndarray:
     if rng.random() < 0.3:
         picture = augmentation.lettered(rng, picture)
     picture = augmentation.moved(rng, [picture], degrees=8, zoom=(0.7, 1.15), shift=0.05)[0]

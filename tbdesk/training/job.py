@@ -1,133 +1,54 @@
-"""A job is plain data, run in a child process: train a model and measure it, or only score films."""
+"""What runs in a job's child process: training a model and measuring it, or only scoring studies."""
 
-import base64
 import contextlib
 import json
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import cv2
 import numpy as np
 
-from tbdesk.domain.annotations import LUNGS_TASK, pack, unpack_lesions
+from tbdesk.domain.annotations import FOLDED_TASKS, LUNGS_TASK
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import write_whole
-from tbdesk.domain.samples import NEGATIVE, Case, Sample, case_of
-from tbdesk.domain.study import Header, Source
+from tbdesk.domain.samples import Case, Sample, case_of
 from tbdesk.domain.thresholds import Thresholds, fit_thresholds, upper_threshold
 from tbdesk.jobs.progress import Reporter
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import Catalogue, ModelSet
 from tbdesk.models.lungs import LungFinder
 from tbdesk.screening import evaluation
+from tbdesk.screening.classes import Judged
 from tbdesk.training import building
 from tbdesk.training.bench import Bench
 from tbdesk.training.films import TrainingFilm, in_parallel, load_films, opinions
+from tbdesk.training.job_file import Job
 from tbdesk.training.recipes import Recipe
-from tbdesk.training.splitting import folds, patient_groups
+from tbdesk.training.splitting import check_enough, folds, patient_groups
 
-JOB_FILE = "job.json"
 REPORT = "report.json"
-FEWEST_PATIENTS = 6
-"""Of each class."""
 HELD_OUT_PARTS = 4
-PNEUMONIA_RECALL = 0.98
+# The aim is 98% on new films, which a threshold set at exactly 98% misses about every second time.
+PNEUMONIA_RECALL = 0.99
 
 
-@dataclass(frozen=True)
-class Job:
-    name: str
-    task: str
-    recipe: Recipe
-    samples: tuple[Sample, ...]
-    folds: int = 0
-    weights_folder: str = ""
-    variant: str = ""
-    """What tells it apart in a sweep."""
-
-    def save(self, folder: Path) -> None:
-        samples = [
-            [*sample[:3], pack(sample.lesions), base64.b64encode(sample.mask or b"").decode()]
-            for sample in self.samples
-        ]
-        write_whole(
-            folder / JOB_FILE, json.dumps(vars(self) | {"recipe": asdict(self.recipe), "samples": samples}).encode()
-        )
-
-    @classmethod
-    def load(cls, folder: Path) -> "Job":
-        try:
-            stored = json.loads((folder / JOB_FILE).read_bytes())
-            samples = tuple(
-                Sample(
-                    study_id,
-                    Source._make(source)._replace(files=tuple(source[3]), header=Header(*source[5])),
-                    label,
-                    tuple(unpack_lesions(lesions)),
-                    base64.b64decode(mask) or None,
-                )
-                for study_id, source, label, lesions, mask in stored["samples"]
-            )
-            return cls(**stored | {"recipe": Recipe(**stored["recipe"]), "samples": samples})
-        except (OSError, ValueError, TypeError, KeyError) as error:
-            raise UserError(f"There is no stopped job named {folder.name} that can go on") from error
-
-
-def check_enough(task: str, pairs: Sequence[tuple[str, str]], folds: int = 0) -> None:
-    """`pairs` are each film's patient and label."""
-    fewest = max(FEWEST_PATIENTS, folds)
-    for label in ("",) if task == LUNGS_TASK else (NEGATIVE, task):
-        count = len({patient for patient, given in pairs if label in ("", given)})
-        if count < fewest:
-            what = f"labelled {label}" if label else "with a corrected lung mask"
-            raise UserError(f"Training needs usable films of at least {fewest} patients {what}, and there are {count}")
-
-
-def train(folder: Path, models: ModelSet, catalogue: Catalogue, reporter: Reporter) -> dict[str, Any]:
+def train(folder: Path, cache: Path, models: ModelSet, catalogue: Catalogue, reporter: Reporter) -> dict[str, Any]:
     """Stores the model and returns its report. It activates nothing."""
     job = Job.load(folder)
+    bench = Bench(
+        job.task, catalogue, reporter, weights_folder=Path(job.weights_folder) if job.weights_folder else None
+    )
     with _child_process():
-        films = load_films(job.samples, models, folder, reporter)
-        groups = patient_groups(films)
-        check_enough(job.task, [(groups[film], film.sample.label) for film in films], job.folds)
-        bench = Bench(
-            job.task,
-            catalogue,
-            reporter,
-            groups,
-            weights_folder=Path(job.weights_folder) if job.weights_folder else None,
-        )
-        current = models.for_task(job.task)
-        seen = frozenset().union(*(bundle.trained_on() for bundle in (current, *building.check(job.recipe, bench))))
-        unseen = _unseen(films, groups, seen)
-        if len(unseen) < len(films):
-            reporter.note(
-                f"{len(films) - len(unseen)} films are of patients whom {current.name} or the base model "
-                "trained on, and were not held out"
-            )
-        held_out = [
-            film for film in folds(unseen, groups, HELD_OUT_PARTS)[0] if job.task == LUNGS_TASK or film.has_class
-        ]
-        if not held_out or (job.task != LUNGS_TASK and len({film.is_positive for film in held_out}) < 2):
-            raise UserError(
-                f"Too few of these films are new to {current.name} and the base model to measure a model on"
-            )
-        bench.watched = held_out
-        bundle = _built(job.recipe, films, held_out, folder / "model" / job.name, bench)
-        report = (_measure_masks if job.task == LUNGS_TASK else _measure_scores)(bundle, current, held_out, bench)
-        if job.folds and job.task != LUNGS_TASK:
-            report["cross_validated"] = _cross_validated(job, films, unseen, folder, bench)
-        report |= {
-            "name": job.name,
-            "task": job.task,
-            "variant": job.variant,
-            "films": len(films),
-            "current": current.name,
-            "notes": reporter.notes,
-        }
+        if job.task in FOLDED_TASKS:
+            place = folder / "model" / job.name
+            bundle, report = _folded_job().train(job.recipe, job.samples, job.folds, place, cache, bench)
+        else:
+            bundle, report = _train_on_films(job, folder, models, bench)
+        report |= {"name": job.name, "task": job.task, "variant": job.variant, "notes": reporter.notes}
+        report |= {"refusal": bundle.refusal}
         write_whole(bundle.folder / REPORT, json.dumps(report).encode())
         for checkpoint in bundle.folder.rglob("*.npz"):
             checkpoint.unlink()
@@ -135,6 +56,50 @@ def train(folder: Path, models: ModelSet, catalogue: Catalogue, reporter: Report
         place.parent.mkdir(mode=0o700, exist_ok=True)
         bundle.folder.rename(place)
         return report
+
+
+def _train_on_films(job: Job, folder: Path, models: ModelSet, bench: Bench) -> tuple[Bundle, dict[str, Any]]:
+    films = load_films(job.samples, models, folder, bench.reporter)
+    bench.groups = groups = patient_groups(films)
+    check_enough(job.task, [(groups[film], film.sample.label) for film in films], job.folds)
+    current = models.for_task(job.task)
+    assert current
+    seen = frozenset().union(*(bundle.trained_on() for bundle in (current, *building.check(job.recipe, bench))))
+    unseen = _unseen(films, groups, seen)
+    if len(unseen) < len(films):
+        bench.reporter.note(
+            f"{len(films) - len(unseen)} films are of patients whom {current.name} or the base model "
+            "trained on, and were not held out"
+        )
+    held_out = [film for film in folds(unseen, groups, HELD_OUT_PARTS)[0] if job.task == LUNGS_TASK or film.has_class]
+    if not held_out or (job.task != LUNGS_TASK and len({film.is_positive for film in held_out}) < 2):
+        raise UserError(f"Too few of these films are new to {current.name} and the base model to measure a model on")
+    bench.watched = held_out
+    bundle = _built(job.recipe, films, held_out, folder / "model" / job.name, bench)
+    report = (_measure_masks if job.task == LUNGS_TASK else _measure_scores)(bundle, current, held_out, bench)
+    if job.folds and job.task != LUNGS_TASK:
+        report["cross_validated"] = _cross_validated(job, films, unseen, folder, bench)
+    return bundle, report | {"films": len(films), "current": current.name}
+
+
+def judge(
+    samples: Sequence[Sample], bundles: Sequence[Bundle], cache: Path, reporter: Reporter
+) -> tuple[list[Judged], list[str], list[str]]:
+    """As `score`, for folded models: their answers, the studies' IDs and the notes."""
+    with _child_process():
+        judged, study_ids = _folded_job().judge_unseen(samples, bundles, cache, reporter)
+    return judged, study_ids, reporter.notes
+
+
+def answer(samples: Sequence[Sample], bundle: Bundle, cache: Path, reporter: Reporter) -> Judged:
+    with _child_process():
+        return _folded_job().judge_all(samples, bundle, cache, reporter)
+
+
+def _folded_job() -> ModuleType:
+    from tbdesk.training import folded_job  # scikit-learn is slow to load.
+
+    return folded_job
 
 
 def score(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, get_args, get_origin
 
 from tbdesk.domain.errors import UserError
+from tbdesk.domain.language import to_translate
 from tbdesk.imaging.preparation import Tone
 
 Architecture = Literal[
@@ -21,6 +22,27 @@ Architecture = Literal[
     "vgg19",
     "baseline",
     "separable",
+    "seven-conv",
+    "conv48",
+    "conv68",
+    "flatten",
+    "flatten3",
+    "flatten-x",
+    "multi-input",
+]
+VOLUME_ARCHITECTURES = get_args(Architecture)[11:]
+Method = Literal[
+    "network",
+    "quick",
+    "full",
+    "svm",
+    "pixel-svm",
+    "ensemble",
+    "trained-ensemble",
+    "vector-svm",
+    "perceptron",
+    "volume-network",
+    "tree",
 ]
 MOST_RUNS = 100
 
@@ -39,7 +61,7 @@ class Recipe:
     smoothing: float = 0.0
     pretrained: bool = True
     seed: int = 0
-    method: Literal["network", "quick", "full", "svm", "pixel-svm", "ensemble", "trained-ensemble"] = "network"
+    method: Method = "network"
     head: Literal["lesion-map", "film"] = "lesion-map"
     crop: Literal["lungs", "film"] = "lungs"
     augmentation: Literal["rich", "thesis", "report", "none"] = "rich"
@@ -56,6 +78,11 @@ class Recipe:
     members: str = ""
     """Joined by +: stored models, or for a trained ensemble the recipes of its networks."""
     combine: Literal["logit", "probability", "vote"] = "logit"
+    preparation: Literal["", "regions", "masked-slices", "lung-box", "lung-box-any-size", "texture", "cnn-features"] = (
+        ""
+    )
+    """What a folded model reads."""
+    slices: int = 64
 
     def with_steps_for(self, film_count: int) -> "Recipe":
         return replace(self, steps=self.steps or math.ceil(self.epochs * film_count / self.batch))
@@ -67,24 +94,34 @@ TB_TRANSFORMER = Recipe("dinov2", 252, steps=1100, backbone_rate=2e-5, smoothing
 # An RBF score falls again far from its training films, which is where the sickest lie.
 TB_SVM = Recipe(method="svm", base="tb-cnn", kernel="linear")
 INSPECTOR = Recipe("inspector", 112, steps=2500, batch=128, rate=2e-3, weight_decay=0.3)
-PNEUMONIA = Recipe("efficientnet", 224, steps=400, backbone_rate=5e-4, tone="equalise", head="film")
+PNEUMONIA = Recipe("efficientnet", 224, steps=1000, backbone_rate=5e-4, tone="equalise", head="film")
+MODALITY = Recipe(method="vector-svm", preparation="cnn-features", base="pneumonia-default", kernel="linear", cost=10)
 
 _THESIS = Recipe(
     head="film", crop="film", tone="clahe-2-4", augmentation="thesis", optimiser="adam", epochs=30, backbone_rate=1e-4
 )
 _REPORT = Recipe(head="film", crop="film", augmentation="report", optimiser="adam", epochs=10)
 _SHARED = {
-    "quick": (Recipe(method="quick"), "Adjusts the shipped model's last layer to your labels, in seconds"),
-    "full": (Recipe(method="full"), "Trains the whole shipped model further on your labels"),
-    "mean": (Recipe(method="ensemble", combine="probability"), "The mean probability of stored models: members=a+b"),
-    "vote": (Recipe(method="ensemble", combine="vote"), "The majority vote of stored models: members=a+b+c"),
+    "quick": (
+        Recipe(method="quick"),
+        to_translate("Adjusts the shipped model's last layer to your labels, in seconds"),
+    ),
+    "full": (Recipe(method="full"), to_translate("Trains the whole shipped model further on your labels")),
+    "mean": (
+        Recipe(method="ensemble", combine="probability"),
+        to_translate("The mean probability of stored models: members=a+b"),
+    ),
+    "vote": (
+        Recipe(method="ensemble", combine="vote"),
+        to_translate("The majority vote of stored models: members=a+b+c"),
+    ),
     "svm-features": (
         Recipe(method="svm", kernel="linear"),
-        "An SVM on a stored model's features (base=), or on a backbone's (architecture=)",
+        to_translate("An SVM on a stored model's features (base=), or on a backbone's (architecture=)"),
     ),
     "svm-pixels": (
         replace(_THESIS, method="pixel-svm"),
-        "The thesis's SVM on pixels. It holds films, so it cannot be exported",
+        to_translate("The thesis's SVM on pixels. It holds films, so it cannot be exported"),
     ),
     **{
         name: (
@@ -95,33 +132,121 @@ _SHARED = {
     },
     "thesis-ensemble": (
         replace(_THESIS, method="trained-ensemble", members="resnet50+inception_v3+vgg19", combine="vote"),
-        "The thesis's vote of ResNet50, InceptionV3 and VGG19",
+        to_translate("The thesis's vote of ResNet50, InceptionV3 and VGG19"),
     ),
-    "baseline": (replace(_REPORT, architecture="baseline", pretrained=False), "The pneumonia report's three-layer CNN"),
+    "baseline": (
+        replace(_REPORT, architecture="baseline", pretrained=False),
+        to_translate("The pneumonia report's three-layer CNN"),
+    ),
     "separable": (
         replace(_REPORT, architecture="separable", rate=5e-4),
-        "The pneumonia report's separable network, from VGG16's first two layers",
+        to_translate("The pneumonia report's separable network, from VGG16's first two layers"),
     ),
-    "efficientnet": (replace(PNEUMONIA, steps=0), "EfficientNet-B0 from ImageNet weights, with one score a film"),
+    "efficientnet": (
+        replace(PNEUMONIA, steps=0),
+        to_translate("EfficientNet-B0 from ImageNet weights, with one score a film"),
+    ),
+}
+_LUNG_BOX = Recipe(
+    method="volume-network",
+    preparation="lung-box",
+    input_px=250,
+    slices=100,
+    batch=4,
+    epochs=30,
+    optimiser="sgd",
+    rate=0.003,
+    pretrained=False,
+)
+_SCANS = {
+    "measures-svm": (
+        Recipe(method="vector-svm", preparation="regions", kernel="linear"),
+        to_translate(
+            "An SVM on regional lung measurements, age and sex. It trains in seconds once the scans are measured"
+        ),
+    ),
+    "seven-conv": (
+        replace(
+            _LUNG_BOX,
+            architecture="seven-conv",
+            preparation="masked-slices",
+            input_px=256,
+            slices=64,
+            optimiser="adam",
+            rate=1e-3,
+        ),
+        to_translate(
+            "The first CT paper's 3D CNN of seven convolutions. Like the other networks, it needs a GPU or many hours"
+        ),
+    ),
+    "conv48": (
+        replace(_LUNG_BOX, architecture="conv48", preparation="lung-box-any-size"),
+        to_translate("Two convolutions and pyramid pooling, on lungs of any size"),
+    ),
+    "conv68": (
+        replace(_LUNG_BOX, architecture="conv68", optimiser="adam", rate=1e-3),
+        to_translate("As conv48, with six first filters, Adam and a fixed size"),
+    ),
+    "flatten": (
+        replace(_LUNG_BOX, architecture="flatten"),
+        to_translate("Three convolutions, the last two within slices"),
+    ),
+    "flatten3": (replace(_LUNG_BOX, architecture="flatten3"), to_translate("As flatten, with all three across slices")),
+    "flatten-x": (
+        replace(_LUNG_BOX, architecture="flatten-x"),
+        to_translate("As flatten, with a convolution for its first pooling"),
+    ),
+    "multi-input": (
+        replace(_LUNG_BOX, architecture="multi-input"),
+        to_translate("As flatten, and also given age and sex"),
+    ),
+    "tree": (
+        replace(_LUNG_BOX, method="tree", architecture="flatten3"),
+        to_translate("A decision tree on flatten3's verdict, age and sex"),
+    ),
+}
+_MODALITY = {
+    "cnn-svm": (
+        MODALITY,
+        to_translate("An SVM on a frozen CNN's features: the shipped EfficientNet's, or a backbone's (architecture=)"),
+    ),
+    "texture-svm": (
+        Recipe(method="vector-svm", preparation="texture", cost=10),
+        to_translate("An SVM on six features of the picture"),
+    ),
+    "texture-network": (
+        Recipe(method="perceptron", preparation="texture"),
+        to_translate("A 6-10-3 network on the same six features"),
+    ),
 }
 RECIPES: dict[str, dict[str, tuple[Recipe, str]]] = {
     "tb": _SHARED
     | {
-        "lesion-cnn": (replace(TB_CNN, steps=0, epochs=11), "The shipped CNN's recipe, from ImageNet weights"),
+        "lesion-cnn": (
+            replace(TB_CNN, steps=0, epochs=11),
+            to_translate("The shipped CNN's recipe, from ImageNet weights"),
+        ),
         "lesion-transformer": (
             replace(TB_TRANSFORMER, steps=0, epochs=12),
-            "The shipped transformer's recipe, from DINOv2's weights",
+            to_translate("The shipped transformer's recipe, from DINOv2's weights"),
         ),
     },
     "pneumonia": _SHARED,
+    "mdr": _SCANS,
+    "tb-type": _SCANS,
+    "modality": _MODALITY,
     "lungs": {
-        "full": (Recipe(method="full", epochs=20), "Trains the shipped segmenter further on your corrected masks")
+        "full": (
+            Recipe(method="full", epochs=20),
+            to_translate("Trains the shipped segmenter further on your corrected masks"),
+        )
     },
 }
 """Each task's recipes, with what they do. The first is its default."""
 
 _RANGES = {
     "input_px": (32, 1024),
+    "slices": (4, 512),
     "steps": (0, 10**6),
     "batch": (2, 256),
     "degree": (2, 8),

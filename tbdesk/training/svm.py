@@ -73,5 +73,5 @@ def train_svm(base: Bundle | None, recipe: Recipe, films: Sequence[TrainingFilm]
         settings,
         {WEIGHTS: packed(arrays)},
         [base] if base else [],
-        share_members=bool(base and base.folder.parent == folder.parent),
+        shared=[base] if base and base.folder.parent == folder.parent else [],
     )

@@ -21,6 +21,8 @@ from tbdesk.training.recipes import Recipe
 
 _LESION_WEIGHT = 3.0
 _CELL_LOSS_WEIGHT = 2.0
+_GUIDE_WEIGHT = 0.5
+_NEITHER_CLASS = 0.3  # The score that sends a film to a person without calling it TB.
 
 
 def drawer(films: Sequence[TrainingFilm], weights: Sequence[float] | None, recipe: Recipe, grid: int) -> Draw:
@@ -35,7 +37,8 @@ def drawer(films: Sequence[TrainingFilm], weights: Sequence[float] | None, recip
         has_boxes = bool(film.sample.lesions)
         target = np.empty((grid, grid, 4), np.float32)
         target[..., 0] = resized(lesions[crop.slices(lesions.shape)], grid)
-        target[..., 1:] = has_boxes or not film.is_positive, not has_boxes, film.is_positive
+        cells_known = (has_boxes or not film.is_positive) if film.guide is None else _GUIDE_WEIGHT
+        target[..., 1:] = cells_known, not has_boxes, film.is_positive if film.has_class else _NEITHER_CLASS
         return network_input(picture, crop, recipe.input_px, recipe.tone, recipe.smoothing), target
 
     return draw

@@ -5,8 +5,11 @@ from typing import NamedTuple
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
+from tbdesk.domain.language import tr
+
 LABEL_KEYS = "ASDFGH"
-MODEL_PAGES = {"Choose a model": "Ctrl+M", "Train": "Ctrl+T", "Evaluate": "", "Calibrate": ""}
+MODEL_PAGES = {tr("Choose a model"): "Ctrl+M", tr("Train"): "Ctrl+T", tr("Evaluate"): "", tr("Calibrate"): ""}
+REPORTS = tr("&Reports")
 PRESET_KEYS = "123456789"
 
 
@@ -22,99 +25,117 @@ class Entry(NamedTuple):
 
 
 MENUS: dict[str, tuple[Entry | None, ...]] = {
-    "&File": (
-        Entry("open_folder", "Open folder…", "Ctrl+O"),
-        Entry("open_files", "Open files…", "Ctrl+Shift+O"),
-        Entry("pause", "Pause or resume screening", "Ctrl+P"),
+    tr("&File"): (
+        Entry("open_folder", tr("Open folder…"), "Ctrl+O"),
+        Entry("open_files", tr("Open files…"), "Ctrl+Shift+O"),
+        Entry("pause", tr("Pause or resume screening"), "Ctrl+P"),
         None,
-        Entry("import_patients", "Import patient facts…"),
-        Entry("import_labels", "Import labels…"),
-        Entry("import_folder", "Import labels from folder names…"),
-        Entry("merge_labels", "Merge a second annotator's labels…"),
-        Entry("load_mask", "Load a lung mask…"),
+        Entry("import_patients", tr("Import patient facts…")),
+        Entry("import_labels", tr("Import labels…")),
+        Entry("import_folder", tr("Import labels from folder names…")),
+        Entry("merge_labels", tr("Merge a second annotator's labels…")),
+        Entry("load_mask", tr("Load a lung mask…")),
         None,
-        Entry("export_results", "Export this list's results…", "Ctrl+S"),
-        Entry("export_labels", "Export labels…"),
-        Entry("export_shared", "Export labels, de-identified…"),
-        Entry("export_coco", "Export lesions as COCO…"),
-        Entry("export_masks", "Export corrected masks…"),
+        Entry("export_results", tr("Export this list's results…"), "Ctrl+S"),
+        Entry("export_labels", tr("Export labels…")),
+        Entry("export_shared", tr("Export labels, de-identified…")),
+        Entry("export_coco", tr("Export lesions as COCO…")),
+        Entry("export_masks", tr("Export corrected masks…")),
         None,
-        Entry("back_up", "Back up the workspace…"),
-        Entry("restore", "Restore a backup…"),
+        Entry("back_up", tr("Back up the workspace…")),
+        Entry("restore", tr("Restore a backup…")),
         None,
-        Entry("quit", "Quit", "Ctrl+Q"),
+        Entry("quit", tr("Quit"), "Ctrl+Q"),
     ),
-    "&Edit": (
-        Entry("undo", "Undo", "Ctrl+Z"),
-        Entry("redo", "Redo", "Ctrl+Shift+Z; Ctrl+Y"),
-        Entry("history", "History of this study…", "Ctrl+H", "History…"),
-        Entry("erase_patient", "Delete this patient…"),
+    tr("&Edit"): (
+        Entry("undo", tr("Undo"), "Ctrl+Z"),
+        Entry("redo", tr("Redo"), "Ctrl+Shift+Z; Ctrl+Y"),
+        Entry("history", tr("History of this study…"), "Ctrl+H", tr("History…")),
+        Entry("erase_patient", tr("Delete this patient…")),
         None,
-        Entry("switch_reader", "Switch reader…"),
-        Entry("set_prevalence", "Prevalence at this clinic…"),
+        Entry("switch_reader", tr("Switch reader…")),
+        Entry("settings", tr("Settings…"), "Ctrl+,"),
     ),
-    "&Case": (
-        Entry("refer", "Refer", "R", checkable=True),
-        Entry("clear", "Clear", "C", checkable=True),
-        Entry("retake", "Retake", "T", checkable=True),
+    tr("&Case"): (
+        Entry("refer", tr("Refer"), "R", checkable=True),
+        Entry("clear", tr("Clear"), "C", checkable=True),
+        Entry("retake", tr("Retake"), "T", checkable=True),
         None,
-        Entry("next", "Next case", "PgDown", repeats=True),
-        Entry("previous", "Previous case", "PgUp", repeats=True),
-        Entry("search", "Search", "Ctrl+F"),
+        Entry("next", tr("Next case"), "PgDown", repeats=True),
+        Entry("previous", tr("Previous case"), "PgUp", repeats=True),
+        Entry("search", tr("Search"), "Ctrl+F"),
         None,
         *(
-            Entry(f"tab{number}", f"{title} tab", f"F{number + 5}")
-            for number, title in enumerate(("Triage", "Patient", "Label", "View"))
+            Entry(f"tab{number}", tr("{title} tab").format(title=title), f"F{number + 5}")
+            for number, title in enumerate((tr("Triage"), tr("Patient"), tr("Label"), tr("View")))
         ),
     ),
-    "&Label": (
+    tr("&Label"): (
         *(Entry(f"label{number}", "", key, checkable=True) for number, key in enumerate(LABEL_KEYS)),
-        Entry("unlabel", "Remove the label", "Backspace"),
-        Entry("blind", "Blind reading", "Ctrl+B", "Blind reading", checkable=True),
+        Entry("unlabel", tr("Remove the label"), "Backspace"),
+        Entry("blind", tr("Blind reading"), "Ctrl+B", tr("Blind reading"), checkable=True),
         None,
-        Entry("box", "Box", "X", checkable=True),
-        Entry("polygon", "Polygon", "P", checkable=True),
-        Entry("close_polygon", "Close the polygon", "Ctrl+Return"),
-        Entry("delete_lesion", "Delete lesion", "Del"),
+        Entry("box", tr("Box"), "X", checkable=True),
+        Entry("polygon", tr("Polygon"), "P", checkable=True),
+        Entry("close_polygon", tr("Close the polygon"), "Ctrl+Return"),
+        Entry("delete_lesion", tr("Delete lesion"), "Del"),
         None,
-        Entry("brush", "Brush", "B", checkable=True),
-        Entry("eraser", "Eraser", "E", checkable=True),
-        Entry("smaller", "Smaller brush", "[", "Smaller [", repeats=True),
-        Entry("larger", "Larger brush", "]", "Larger ]", repeats=True),
+        Entry("brush", tr("Brush"), "B", checkable=True),
+        Entry("eraser", tr("Eraser"), "E", checkable=True),
+        Entry("smaller", tr("Smaller brush"), "[", tr("Smaller ["), repeats=True),
+        Entry("larger", tr("Larger brush"), "]", tr("Larger ]"), repeats=True),
     ),
-    "&View": (
-        Entry("mask", "Lungs", "M", checkable=True),
-        Entry("fill", "Fill lungs", "N", checkable=True),
-        Entry("heatmap", "Heatmap", "O", checkable=True),
-        Entry("text", "Corner text", "U", checkable=True),
-        Entry("compare", "Earlier study", "K", checkable=True),
-        Entry("worklist", "Worklist", "F9", checkable=True),
+    tr("&View"): (
+        Entry("mask", tr("Lungs"), "M", checkable=True),
+        Entry("fill", tr("Fill lungs"), "N", checkable=True),
+        Entry("heatmap", tr("Heatmap"), "O", checkable=True),
+        Entry("text", tr("Corner text"), "U", checkable=True),
+        Entry("compare", tr("Earlier study"), "K", checkable=True),
+        Entry("worklist", tr("Worklist"), "F9", checkable=True),
         None,
-        Entry("window", "Window tool", "Esc; W", checkable=True),
-        Entry("ruler", "Ruler", "L", checkable=True),
+        Entry("window", tr("Window tool"), "Esc; W", checkable=True),
+        Entry("ruler", tr("Ruler"), "L", checkable=True),
         None,
-        Entry("invert", "Invert", "I"),
-        Entry("filter", "Next filter", "Q"),
-        Entry("rotate", "Rotate", "Ctrl+R"),
-        Entry("flip_across", "Flip left and right", "Shift+H", "Flip ↔"),
-        Entry("flip_down", "Flip up and down", "Shift+V", "Flip ↕"),
-        Entry("zoom_in", "Zoom in", "+; =", repeats=True),
-        Entry("zoom_out", "Zoom out", "-", repeats=True),
-        Entry("reset", "Reset", "Space", "Reset"),
+        Entry("invert", tr("Invert"), "I"),
+        Entry("filter", tr("Next filter"), "Q"),
+        Entry("rotate", tr("Rotate"), "Ctrl+R"),
+        Entry("flip_across", tr("Flip left and right"), "Shift+H", tr("Flip ↔")),
+        Entry("flip_down", tr("Flip up and down"), "Shift+V", tr("Flip ↕")),
+        Entry("zoom_in", tr("Zoom in"), "+; =", repeats=True),
+        Entry("zoom_out", tr("Zoom out"), "-", repeats=True),
+        Entry("reset", tr("Reset"), "Space", tr("Reset")),
         None,
-        Entry("planes", "Next plane, or all three", "V"),
-        Entry("slab", "Next slab: MIP, MinIP, none", "J"),
-        Entry("up", "Slice up, or previous case", "Up", repeats=True),
-        Entry("down", "Slice down, or next case", "Down", repeats=True),
-        Entry("first", "Top slice, or first case", "Home"),
-        Entry("last", "Bottom slice, or last case", "End"),
+        Entry("planes", tr("Next plane, or all three"), "V"),
+        Entry("slab", tr("Next slab: MIP, MinIP, none"), "J"),
+        Entry("up", tr("Slice up, or previous case"), "Up", repeats=True),
+        Entry("down", tr("Slice down, or next case"), "Down", repeats=True),
+        Entry("first", tr("Top slice, or first case"), "Home"),
+        Entry("last", tr("Bottom slice, or last case"), "End"),
     ),
-    "&Models": tuple(
+    REPORTS: (
+        Entry("patient_report", tr("This patient's report…"), "Ctrl+Shift+P"),
+        Entry("referral_list", tr("Referral list from this list…")),
+        Entry("summary_by_day", tr("Programme summary by day…")),
+        Entry("summary_by_month", tr("Programme summary by month…")),
+        None,
+        Entry("save_pdfs", tr("Save this list's reports as PDF…")),
+        Entry("save_dicoms", tr("Save this list's results as DICOM…")),
+        None,
+        Entry("send_study", tr("Send this result to the PACS")),
+        Entry("send_list", tr("Send this list's results to the PACS…")),
+    ),
+    tr("&Models"): tuple(
         Entry(f"models{number}", f"{title}…", key) for number, (title, key) in enumerate(MODEL_PAGES.items())
     ),
-    "&Help": (Entry("keys", "Keys", "F1"), Entry("about", "About tbdesk")),
+    tr("&Help"): (
+        Entry("keys", tr("Keys"), "F1"),
+        Entry("selftest", tr("Self-test")),
+        Entry("about", tr("About tbdesk")),
+    ),
 }
-_UNLISTED = tuple(Entry(f"preset{number}", f"Window preset {key}", key) for number, key in enumerate(PRESET_KEYS))
+_UNLISTED = tuple(
+    Entry(f"preset{number}", tr("Window preset {key}").format(key=key), key) for number, key in enumerate(PRESET_KEYS)
+)
 
 
 def build_actions(window: QMainWindow) -> dict[str, QAction]:
@@ -139,7 +160,7 @@ def key_sheet(actions: dict[str, QAction]) -> list[tuple[str, str, str]]:
         for title, entry in listed
         if actions[entry.name].isVisible()
     ]
-    return [*keys, ("View", "1 to 9", "Window presets")]
+    return [*keys, (tr("View"), "1 to 9", tr("Window presets"))]
 
 
 def _action(window: QMainWindow, entry: Entry) -> QAction:

@@ -7,13 +7,17 @@ from pathlib import Path
 from types import TracebackType
 
 import qasync
+from PySide6.QtCore import QLibraryInfo, QLocale, QTranslator
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QMessageBox
 
 from tbdesk.desk.desk import Desk
+from tbdesk.desk.worklist import Scope
 from tbdesk.domain.errors import UserError
-from tbdesk.ui import dialogs
+from tbdesk.domain.language import tr, use_language
+from tbdesk.domain.resources import RESOURCES
+from tbdesk.reports.printing import load_fonts
 from tbdesk.ui.theme import apply_theme
-from tbdesk.ui.window import MainWindow
 from tbdesk.workspace import backups
 from tbdesk.workspace.database import DamagedWorkspace, workspace_folder
 from tbdesk.workspace.faults import log_fault
@@ -21,6 +25,20 @@ from tbdesk.workspace.faults import log_fault
 
 def run_window(paths: Sequence[Path]) -> int:
     app = QApplication(["tbdesk"])
+    is_translated = use_language(QLocale.system().uiLanguages(), workspace_folder())
+    # These two hold text, which is translated as they load.
+    from tbdesk.ui import dialogs
+    from tbdesk.ui.window import MainWindow
+
+    qts_own = QTranslator(app)
+    # Qt's buttons and file dialogs follow only if tbdesk has a catalogue, so that one language shows.
+    if is_translated and qts_own.load(
+        QLocale.system(), "qtbase", "_", QLibraryInfo.path(QLibraryInfo.LibraryPath.TranslationsPath)
+    ):
+        app.installTranslator(qts_own)
+    app.setDesktopFileName("tbdesk")
+    app.setWindowIcon(QIcon(str(RESOURCES / "tbdesk.png")))
+    load_fonts()
     apply_theme(app)
     try:
         desk = _open_desk()
@@ -39,7 +57,9 @@ def run_window(paths: Sequence[Path]) -> int:
                 window.show_failure(str(error))
             else:
                 log = log_fault(desk.database.folder, error)
-                window.show_failure(f"tbdesk met a fault of its own. What was saved is safe. Details are in {log}")
+                window.show_failure(
+                    tr("tbdesk met a fault of its own. What was saved is safe. Details are in {log}").format(log=log)
+                )
 
         sys.excepthook = report
         loop.set_exception_handler(
@@ -50,11 +70,15 @@ def run_window(paths: Sequence[Path]) -> int:
             window.show_failure(desk.notice)
         if paths:
             window.session.open(paths)
+        elif desk.settings.has_feed:
+            window.session.change_query(scope=Scope.FEED)
         loop.run_forever()
     return 0
 
 
 def _open_desk() -> Desk:
+    from tbdesk.ui import dialogs
+
     folder = workspace_folder()
     try:
         return Desk(folder)
@@ -63,7 +87,10 @@ def _open_desk() -> Desk:
         if newest is None:
             raise
         box = dialogs.tell(
-            None, f"The workspace is damaged. Restore the backup {newest.name}? The damaged file will be kept."
+            None,
+            tr("The workspace is damaged. Restore the backup {name}? The damaged file will be kept.").format(
+                name=newest.name
+            ),
         )
         box.setStandardButtons(QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.No)
         if box.exec() != QMessageBox.StandardButton.Yes:

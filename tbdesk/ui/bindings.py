@@ -9,10 +9,11 @@ from PySide6.QtWidgets import QMessageBox
 
 from tbdesk import __version__
 from tbdesk.domain.annotations import READING, READINGS
+from tbdesk.domain.language import tr
 from tbdesk.domain.triage import Outcome
 from tbdesk.screening.calls import is_volume
 from tbdesk.ui import dialogs
-from tbdesk.ui.actions import LABEL_KEYS, MODEL_PAGES, PRESET_KEYS, key_sheet
+from tbdesk.ui.actions import LABEL_KEYS, MENUS, MODEL_PAGES, PRESET_KEYS, REPORTS, key_sheet
 from tbdesk.ui.commands import Commands
 from tbdesk.ui.viewer.drawing import TOOLS
 from tbdesk.ui.wording import DISCLAIMER
@@ -43,12 +44,13 @@ class Bindings:
             actions[reading].setChecked(bool(row and row.field(READING) == reading))
         for name in (*(f"label{number}" for number in range(len(LABEL_KEYS))), "unlabel", "delete_lesion"):
             actions[name].setEnabled(row is not None and is_labelling)
-        for name in ("history", "erase_patient", "load_mask"):
+        for name in ("history", "erase_patient", "load_mask", "send_study"):
             actions[name].setEnabled(row is not None)
         for name, layer in _LAYERS.items():
             actions[name].setChecked(getattr(self._case.layers, layer))
         for tool in TOOLS:
             actions[tool].setChecked(tool == self._case.drawing.tool)
+        actions["patient_report"].setEnabled(row is not None and not session.query.is_blind)
         actions["heatmap"].setEnabled(not session.query.is_blind)
         actions["blind"].setChecked(session.query.is_blind)
         actions["compare"].setChecked(self._case.is_comparing)
@@ -79,10 +81,17 @@ class Bindings:
                 "restore",
                 "erase_patient",
                 "switch_reader",
-                "set_prevalence",
+                "settings",
+                "selftest",
             ),
         )
-        about = f"tbdesk {__version__}\n\n{DISCLAIMER}\n\nWorkspace: {session.desk.database.folder}"
+        about = "\n\n".join(
+            [
+                " ".join(("tbdesk", __version__)),
+                DISCLAIMER,
+                tr("Workspace: {folder}").format(folder=session.desk.database.folder),
+            ]
+        )
         return {
             **{name: getattr(commands, name) for name in same_name},
             **{reading: partial(session.record_reading, reading) for reading in READINGS},
@@ -92,6 +101,7 @@ class Bindings:
             **{name: partial(self._toggle_layer, layer) for name, layer in _LAYERS.items()},
             **{tool: partial(self._hold, tool) for tool in TOOLS},
             **{f"models{number}": partial(window.show_models, number) for number in range(len(MODEL_PAGES))},
+            **{entry.name: partial(self._report, entry.name) for entry in MENUS[REPORTS] if entry},
             "merge_labels": partial(commands.import_labels, second_annotator=True),
             "export_shared": partial(commands.export_labels, de_identified=True),
             "history": commands.show_history,
@@ -127,6 +137,11 @@ class Bindings:
             "keys": lambda: dialogs.show_keys(window, key_sheet(self._actions)),
             "about": lambda: dialogs.tell(window, about, QMessageBox.Icon.NoIcon).open(),
         }
+
+    def _report(self, name: str) -> None:
+        from tbdesk.ui.reports import Reports  # Slow to load.
+
+        getattr(Reports(self._window, self._session), name)()
 
     def _toggle_layer(self, layer: str) -> None:
         setattr(self._case.layers, layer, not getattr(self._case.layers, layer))

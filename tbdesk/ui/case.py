@@ -13,6 +13,7 @@ from tbdesk.desk.viewing import Viewing
 from tbdesk.desk.worklist import display_name
 from tbdesk.domain.annotations import LESIONS, MASK, pack, slice_mask_field, unpack_lesions
 from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.language import tr
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.masks import pack_mask
 from tbdesk.imaging.reading import Image
@@ -74,6 +75,14 @@ class CasePanel(QWidget):
         self._activate(self.viewer)
         self._start_loading()
 
+    def go_to(self, place: tuple[int, int, int]) -> None:
+        """Shows a voxel of the current scan, under the crosshair."""
+        if (viewing := self.viewer.viewing) and viewing.is_volume:
+            for axis, index in enumerate(place):
+                viewing.go_to(axis, index)
+            self.layers.crosshair = True
+            self.refresh()
+
     def refresh(self) -> None:
         self.viewer.refresh()
         self.earlier.refresh()
@@ -92,7 +101,7 @@ class CasePanel(QWidget):
         if row and (film := self.loader.ready(row)):
             self._show_image(row, film)
         else:
-            self.viewer.show_study(None, message="Opening…")
+            self.viewer.show_study(None, message=tr("Opening…"))
             self._explain_emptiness()
             self._show_content()
         self._start_loading()
@@ -101,7 +110,7 @@ class CasePanel(QWidget):
         if self._loading:
             self._loading.cancel()
         row = self._session.current
-        self.earlier.show_study(None, message="Opening…" if row else "")
+        self.earlier.show_study(None, message=tr("Opening…") if row else "")
         self._loading = self._session.spawn(self._load(row)) if row else None
 
     async def _load(self, row: Row) -> None:
@@ -110,7 +119,7 @@ class CasePanel(QWidget):
             try:
                 self._show_image(row, await self.loader.load(row))
             except UnusableImage as error:
-                self.viewer.show_study(None, message=f"This study cannot be shown.\n{error}")
+                self.viewer.show_study(None, message=tr("This study cannot be shown.\n{error}").format(error=error))
         if self.is_comparing:
             await self._load_earlier(row)
         ahead = session.rows[session.position + 1 : session.position + 1 + _READ_AHEAD]
@@ -119,12 +128,17 @@ class CasePanel(QWidget):
     async def _load_earlier(self, row: Row) -> None:
         earlier = self._session.desk.records.earlier(row.study) if row.study else None
         if earlier is None:
-            self.earlier.show_study(None, message="There is no earlier study of this patient.")
+            self.earlier.show_study(None, message=tr("There is no earlier study of this patient."))
             return
         try:
             viewing = Viewing(await self.loader.load(earlier.row))
         except UnusableImage as error:
-            self.earlier.show_study(None, message=f"The study of {earlier.header.date} cannot be shown.\n{error}")
+            self.earlier.show_study(
+                None,
+                message=tr("The study of {date} cannot be shown.\n{error}").format(
+                    date=earlier.header.date, error=error
+                ),
+            )
             return
         self.earlier.show_study(viewing, f"EARLIER\n{earlier.header.date}")
         viewing.mask, viewing.heatmap = await self._session.desk.run(self.loader.overlays, earlier, viewing.image)
@@ -138,14 +152,14 @@ class CasePanel(QWidget):
         session = self._session
         if session.current is None:
             if session.rows:
-                message = "Choose a study in the list, or press Page Down."
+                message = tr("Choose a study in the list, or press Page Down.")
             elif session.is_listing:
-                message = "Looking for images…"
+                message = tr("Looking for images…")
             else:
                 message = (
-                    "Nothing in this list fits."
+                    tr("Nothing in this list fits.")
                     if session.counts.total()
-                    else "No studies here. File > Open folder opens another."
+                    else tr("No studies here. File > Open folder opens another.")
                 )
             self.viewer.show_study(None, message=message)
 

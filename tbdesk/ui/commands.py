@@ -4,19 +4,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtWidgets import QFileDialog, QInputDialog, QWidget
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QPlainTextEdit, QWidget
 
-from tbdesk.desk import exporting, importing, settings
+from tbdesk.desk import exporting, importing
 from tbdesk.desk.results import write_results
 from tbdesk.desk.worklist import display_name
 from tbdesk.domain.errors import UserError
+from tbdesk.domain.language import tr
 from tbdesk.reports.label_sheets import Statement, Statements, read_patients
 from tbdesk.ui import dialogs
 from tbdesk.ui.session import Session
 from tbdesk.workspace import backups
 from tbdesk.workspace.database import BACKUPS
 
-_SHEETS = "Sheets (*.csv *.xlsx *.tsv *.txt);;All files (*)"
+_SHEETS = tr("Sheets (*.csv *.xlsx *.tsv *.txt);;All files (*)")
 
 
 class Commands:
@@ -24,26 +25,26 @@ class Commands:
         self._window, self._session, self._desk = window, session, session.desk
 
     def open_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self._window, "Open a folder of films or scans"):
+        if folder := QFileDialog.getExistingDirectory(self._window, tr("Open a folder of films or scans")):
             self._session.open([Path(folder)])
 
     def open_files(self) -> None:
-        if files := QFileDialog.getOpenFileNames(self._window, "Open films or scans")[0]:
+        if files := QFileDialog.getOpenFileNames(self._window, tr("Open films or scans"))[0]:
             self._session.open([Path(file) for file in files])
 
     def import_labels(self, second_annotator: bool = False) -> None:
-        if sheet := self._choose("Import labels", _SHEETS):
+        if sheet := self._choose(tr("Import labels"), _SHEETS):
             self._preview(importing.plan_labels, self._desk.records, sheet, self._session.query.task, second_annotator)
 
     def import_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self._window, "Import labels from folder and file names"):
+        if folder := QFileDialog.getExistingDirectory(self._window, tr("Import labels from folder and file names")):
             self._preview(importing.plan_labels, self._desk.records, Path(folder), self._session.query.task)
 
     def import_patients(self) -> None:
         with self._session.attempt():
             if any(row.study is None for row in self._desk.rows):
-                raise UserError("Let screening finish first, so that every study can be matched to its row")
-            if sheet := self._choose("Import patient facts", _SHEETS):
+                raise UserError(tr("Let screening finish first, so that every study can be matched to its row"))
+            if sheet := self._choose(tr("Import patient facts"), _SHEETS):
                 studies = [row.study for row in self._desk.rows if row.study] or list(
                     self._desk.records.studies.values()
                 )
@@ -52,10 +53,12 @@ class Commands:
     def load_mask(self) -> None:
         row = self._session.current
         if row and (
-            mask := self._choose("Load a lung mask", "Masks (*.nii *.nii.gz *.nrrd *.mha *.mhd *.png);;All files (*)")
+            mask := self._choose(
+                tr("Load a lung mask"), tr("Masks (*.nii *.nii.gz *.nrrd *.mha *.mhd *.png);;All files (*)")
+            )
         ):
             with self._session.attempt():
-                statement = Statement("This study", study_id=self._desk.study_of(row).id, mask=mask)
+                statement = Statement(tr("This study"), study_id=self._desk.study_of(row).id, mask=mask)
                 self._preview(importing.plan_patients, self._desk.records, Statements([statement]), [])
 
     def export_results(self) -> None:
@@ -81,13 +84,15 @@ class Commands:
         async def run(backup: Path) -> None:
             kept = await self._desk.run(backups.restore, self._desk.database.folder, backup)
             self._desk.catch_up()
-            self._session.said.emit(f"Restored. The workspace as it was is kept as {kept}")
+            self._session.said.emit(tr("Restored. The workspace as it was is kept as {kept}").format(kept=kept))
 
         if backup := self._choose(
-            "Restore a backup", "Backups (*.sqlite);;All files (*)", self._desk.database.folder / BACKUPS
+            tr("Restore a backup"), tr("Backups (*.sqlite);;All files (*)"), self._desk.database.folder / BACKUPS
         ):
-            text = f"Put {backup.name} in the workspace's place? A copy of the workspace as it is now will be kept."
-            dialogs.confirm(self._window, text, "Restore", lambda: self._session.spawn(run(backup)))
+            text = tr("Put {name} in the workspace's place? A copy of the workspace as it is now will be kept.").format(
+                name=backup.name
+            )
+            dialogs.confirm(self._window, text, tr("Restore"), lambda: self._session.spawn(run(backup)))
 
     def erase_patient(self) -> None:
         from tbdesk.desk.modelling import Modelling  # Slow to load.
@@ -97,21 +102,23 @@ class Commands:
         def erase() -> None:
             with self._session.attempt():
                 modelling.erase_patient(study)
-                self._session.said.emit("The patient was deleted")
+                self._session.said.emit(tr("The patient was deleted"))
 
         if row := self._session.current:
             with self._session.attempt():
                 study = self._desk.study_of(row)
                 count = len(self._desk.records.same_patient(study))
-                text = (
-                    f"Delete all that tbdesk holds of {display_name(row)}: "
-                    f"{count} {'study' if count == 1 else 'studies'}, with results, "
-                    "labels and history, from the workspace and its automatic backups? This cannot be undone.\n\n"
-                    "The image files stay where they are, and so do backups and exports that you made yourself."
-                )
+                text = tr(
+                    "Delete all that tbdesk holds of {name} (studies: {count}), with results, "
+                    "labels and history, from the workspace and its automatic backups? This cannot be "
+                    "undone.\n\nImages that tbdesk received over the network are deleted too. "
+                    "Other image files stay, and so do your own backups and exports, and what a PACS holds."
+                ).format(name=display_name(row), count=count)
                 for bundle in modelling.holding_pixels_of(self._desk.records.same_patient(study)):
-                    text += f"\n\nThe model {bundle.name} holds this patient's film, and will be deleted too."
-                dialogs.confirm(self._window, text, "Delete", erase)
+                    text += tr("\n\nThe model {name} holds this patient's film, and will be deleted too.").format(
+                        name=bundle.name
+                    )
+                dialogs.confirm(self._window, text, tr("Delete"), erase)
 
     def show_history(self) -> None:
         def restore(edits: Any) -> None:
@@ -129,22 +136,33 @@ class Commands:
     def switch_reader(self) -> None:
         self._session.leaving.emit()
         name, accepted = QInputDialog.getText(
-            self._window, "Reader", "Your name, recorded with each edit:", text=self._desk.editor.reader
+            self._window, tr("Reader"), tr("Your name, recorded with each edit:"), text=self._desk.editor.reader
         )
         if accepted:
             with self._session.attempt():
                 self._desk.editor.set_reader(name)
                 self._session.content_changed.emit()
 
-    def set_prevalence(self) -> None:
-        shown = 100 * settings.clinic_setting(self._desk.database).prevalence
-        percent, accepted = QInputDialog.getDouble(
-            self._window, "Prevalence", "Per cent of those screened here who have TB:", shown, 0.01, 90, 2
-        )
-        if accepted:
-            with self._session.attempt():
-                settings.change_setting(self._desk.database, prevalence=percent / 100)
-                self._session.content_changed.emit()
+    def settings(self) -> None:
+        from tbdesk.ui.settings import SettingsDialog
+
+        self._session.leaving.emit()
+        SettingsDialog(self._window, self._session).open()
+
+    def selftest(self) -> None:
+        from tbdesk.desk.selftest import run_checks, verdict  # Slow to load.
+
+        async def run() -> None:
+            checks, findings = run_checks(), []
+            while finding := await self._desk.run(next, checks, None):
+                findings.append(finding)
+                text.appendPlainText(str(finding))
+            text.appendPlainText(f"\n{verdict(findings)}.")
+
+        text = QPlainTextEdit(tr("Checking this installation. It takes about a minute.\n"), readOnly=True)
+        dialog = dialogs.show(self._window, tr("Self-test"), [text])
+        task = self._session.spawn(run())
+        dialog.finished.connect(lambda: task.cancel())
 
     def _choose(self, title: str, kinds: str, folder: Path | str = "") -> Path | None:
         name = QFileDialog.getOpenFileName(self._window, title, str(folder), kinds)[0]
@@ -153,23 +171,27 @@ class Commands:
     def _save_as(self, suggestion: str, write: Callable[[Path], object]) -> None:
         async def run(target: Path) -> None:
             await self._desk.run(write, target)
-            self._session.said.emit(f"Saved {target}")
+            self._session.said.emit(tr("Saved {target}").format(target=target))
 
         self._session.leaving.emit()
-        if name := QFileDialog.getSaveFileName(self._window, "Save as", suggestion, f"*{Path(suggestion).suffix}")[0]:
-            self._session.said.emit("Saving…")
+        if name := QFileDialog.getSaveFileName(self._window, tr("Save as"), suggestion, f"*{Path(suggestion).suffix}")[
+            0
+        ]:
+            self._session.said.emit(tr("Saving…"))
             self._session.spawn(run(Path(name)))
 
     def _preview(self, make_plan: Callable[..., importing.Plan], *arguments: Any) -> None:
         def apply(plan: importing.Plan) -> None:
             with self._session.attempt():
                 self._desk.editor.apply(plan.changes, plan.masks, plan.sightings)
-                self._session.said.emit(f"Imported {len(plan.changes):,} changes. Ctrl+Z takes them back")
+                self._session.said.emit(
+                    tr("Imported {count:,} changes. Ctrl+Z takes them back").format(count=len(plan.changes))
+                )
 
         async def run() -> None:
             plan = await self._desk.run(make_plan, *arguments)
             self._session.said.emit("")
             dialogs.preview_import(self._window, plan, lambda: apply(plan))
 
-        self._session.said.emit("Reading…")
+        self._session.said.emit(tr("Reading…"))
         self._session.spawn(run())

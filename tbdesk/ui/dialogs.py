@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
 
 from tbdesk.desk.importing import Plan
 from tbdesk.domain.annotations import field_title, value_title
+from tbdesk.domain.language import tr
 from tbdesk.ui import widgets
 from tbdesk.workspace.edits import Edit
 
@@ -40,18 +41,20 @@ def confirm(parent: QWidget, text: str, verb: str, then: Callable[[], object]) -
 
 def preview_import(parent: QWidget, plan: Plan, apply: Callable[[], object]) -> None:
     sections = {
-        "Rows that cannot be used": plan.problems,
-        "Conflicts, which keep your label and go to “Check these”": plan.conflicts,
+        tr("Rows that cannot be used"): plan.problems,
+        tr("Conflicts, which keep your label and go to “Check these”"): plan.conflicts,
     }
     lines = [line for title, items in sections.items() if items for line in (f"{title} ({len(items)}):", *items, "")]
-    lines += ["Changes:", *itertools.islice(plan.details(), _MOST_LINES)] * bool(plan.changes)
-    lines += [f"…and {len(plan.changes) - _MOST_LINES:,} more"] * (len(plan.changes) > _MOST_LINES)
+    lines += [tr("Changes:"), *itertools.islice(plan.details(), _MOST_LINES)] * bool(plan.changes)
+    lines += [tr("…and {count:,} more").format(count=len(plan.changes) - _MOST_LINES)] * (
+        len(plan.changes) > _MOST_LINES
+    )
     details = QPlainTextEdit(readOnly=True)
     details.setPlainText("\n".join(lines))
-    verb = "Import the usable rows" if plan.problems else "Import"
-    _open(
+    verb = tr("Import the usable rows") if plan.problems else tr("Import")
+    show(
         parent,
-        "Import",
+        tr("Import"),
         [widgets.label("\n".join(plan.summary()), "strong"), details],
         verb if plan.changes else "",
         apply,
@@ -71,12 +74,12 @@ def show_history(
         )
         for (_, field, old, new), reader, made in edits
     ]
-    table = widgets.Table([("When", "Who", "What", "Before", "After"), *rows])
+    table = widgets.Table([(tr("When"), tr("Who"), tr("What"), tr("Before"), tr("After")), *rows])
     table.selectRow(0)
-    verb = "Restore to before the chosen edit" if edits else ""
-    _open(
+    verb = tr("Restore to before the chosen edit") if edits else ""
+    show(
         parent,
-        "History",
+        tr("History"),
         [widgets.label(name, "strong"), table],
         verb,
         lambda: restore(edits[: table.currentRow() + 1]),
@@ -84,12 +87,12 @@ def show_history(
 
 
 def show_keys(parent: QWidget, keys: Iterable[Sequence[str]]) -> None:
-    _open(parent, "Keys", [widgets.Table([("Menu", "Key", "Does"), *keys])])
+    show(parent, tr("Keys"), [widgets.Table([(tr("Menu"), tr("Key"), tr("Does")), *keys])])
 
 
-def _open(
+def show(
     parent: QWidget, title: str, parts: Sequence[QWidget], verb: str = "", then: Callable[[], object] = lambda: None
-) -> None:
+) -> QDialog:
     dialog = QDialog(parent)
     dialog.setWindowTitle(title)
     buttons = QDialogButtonBox(_Standard.Cancel if verb else _Standard.Close)
@@ -102,3 +105,4 @@ def _open(
     dialog.setLayout(widgets.column(*parts, buttons, margin=12))
     dialog.resize(720, 480)
     dialog.open()
+    return dialog

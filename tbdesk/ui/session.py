@@ -13,6 +13,7 @@ from typing import Any
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from tbdesk.desk.desk import Desk
+from tbdesk.desk.feed import Feed
 from tbdesk.desk.records import Row, Study
 from tbdesk.desk.worklist import Query, Scope, arrange, count_outcomes, display_name, in_scope
 from tbdesk.domain.annotations import (
@@ -26,6 +27,7 @@ from tbdesk.domain.annotations import (
     value_title,
 )
 from tbdesk.domain.errors import UserError
+from tbdesk.domain.language import tr
 from tbdesk.domain.triage import Outcome
 from tbdesk.workspace import backups
 
@@ -44,6 +46,7 @@ class Session(QObject):
     """Something about a study changed, perhaps the current one."""
     said = Signal(str)
     failed = Signal(str)
+    ticked = Signal()
 
     def __init__(self, desk: Desk) -> None:
         super().__init__()
@@ -69,7 +72,10 @@ class Session(QObject):
         self._catching_up.start()
         self._arrange_ms = _ARRANGE_MS
         desk.on_change = self._on_change
+        self.feed = Feed(desk)
+        self.feed.on_result = self._announce
         self.spawn(self._back_up())
+        self.spawn(self.feed.run())
 
     @property
     def study(self) -> Study | None:
@@ -143,8 +149,12 @@ class Session(QObject):
 
     def record_reading(self, reading: str) -> None:
         if self.current and self.set_field(READING, reading):
-            self.said.emit(f"{READINGS[reading]}: {display_name(self.current)}. Ctrl+Z takes it back")
-            self._advance(READING, "read")
+            self.said.emit(
+                tr("{reading}: {name}. Ctrl+Z takes it back").format(
+                    reading=tr(READINGS[reading]), name=display_name(self.current)
+                )
+            )
+            self._advance(READING, tr("Saved. Every study in this list is read"))
 
     def record_label(self, value: str) -> None:
         task, rows = self.query.task, self.selected
@@ -160,12 +170,12 @@ class Session(QObject):
                 ]
             )
             if rows and value:
-                who = display_name(rows[0]) if len(rows) == 1 else f"{len(rows)} studies"
-                self.said.emit(f"{TASKS[task][value]}: {who}. Ctrl+Z takes it back")
+                who = display_name(rows[0]) if len(rows) == 1 else tr("{count} studies").format(count=len(rows))
+                self.said.emit(tr("{value}: {who}. Ctrl+Z takes it back").format(value=tr(TASKS[task][value]), who=who))
                 if self.query.scope is Scope.CHECK_THESE:
                     self.step(1)
                 else:
-                    self._advance(label_field(task), "labelled")
+                    self._advance(label_field(task), tr("Saved. Every study in this list is labelled"))
 
     def set_field(self, field: str, value: str, row: Row | None = None) -> bool:
         """True once it is saved."""
@@ -189,15 +199,15 @@ class Session(QObject):
         with self.attempt():
             changes = self.desk.editor.redo() if redo else self.desk.editor.undo()
             if not changes:
-                self.said.emit(f"Nothing to {'redo' if redo else 'undo'}")
+                self.said.emit(tr("Nothing to redo") if redo else tr("Nothing to undo"))
                 return
             study_id, field, _, value = changes[-1]
             what = (
-                f"{field_title(field)} is now {value_title(field, value)}"
+                tr("{field} is now {value}").format(field=field_title(field), value=value_title(field, value))
                 if len(changes) == 1
-                else f"{len(changes)} changes"
+                else tr("{count} changes").format(count=len(changes))
             )
-            self.said.emit(f"{'Redone' if redo else 'Undone'}: {what}")
+            self.said.emit(tr("Redone: {what}").format(what=what) if redo else tr("Undone: {what}").format(what=what))
             study = self.desk.records.studies.get(study_id)
             if study and study is not self.study and len({change.study_id for change in changes}) == 1:
                 self.leaving.emit()
@@ -234,13 +244,14 @@ class Session(QObject):
         self.desk.on_change = lambda studies: None
         for task in self._tasks:
             task.cancel()
+        self.feed.close()
         self.desk.close()
 
     def _advance(self, field: str, done: str) -> None:
         self._working_on = field
         position = self._next_position()
         if position is None:
-            self.said.emit(f"Saved. Every study in this list is {done}")
+            self.said.emit(done)
         else:
             self.select(position)
 
@@ -273,7 +284,7 @@ class Session(QObject):
             self.content_changed.emit()
         if (fault := self.desk.screening.fault) and fault is not self._reported_fault:
             self._reported_fault = fault
-            self.failed.emit(f"Screening is paused. {fault}")
+            self.failed.emit(tr("Screening is paused. {fault}").format(fault=fault))
 
     def _follow_replaced_rows(self) -> None:
         """After a reload the current row is a new object, and after an erasure it is gone."""
@@ -292,17 +303,24 @@ class Session(QObject):
             self.desk.catch_up()
         except UserError as error:
             self.said.emit(str(error))
+        self.ticked.emit()
+
+    def _announce(self, study: Study) -> None:
+        outcome = "" if self.query.is_blind or study.outcome is None else f", {study.outcome.title}"
+        self.said.emit(
+            tr("From the X-ray machine: {name}{outcome}").format(name=display_name(study.row), outcome=outcome)
+        )
 
     async def _watch(self) -> None:
         """Looks again now and then, for files that were added, finished copying or went missing."""
         while True:
             began = time.monotonic()
-            await self.desk.scan()
+            await self.desk.opened.scan()
             if self.is_listing:
                 self.is_listing = False
                 self.arrange()
             await asyncio.sleep(
-                max(RESCAN_S, 30 * (time.monotonic() - began)) if self.desk.row_count > 1000 else RESCAN_S
+                max(RESCAN_S, 30 * (time.monotonic() - began)) if self.desk.opened.count > 1000 else RESCAN_S
             )
 
     async def _back_up(self) -> None:

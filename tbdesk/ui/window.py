@@ -9,6 +9,8 @@ from PySide6.QtWidgets import QMainWindow, QMessageBox, QScrollArea, QSplitter, 
 
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.worklist import Scope
+from tbdesk.domain.language import tr
+from tbdesk.domain.triage import Outcome
 from tbdesk.ui import dialogs, widgets
 from tbdesk.ui.actions import build_actions
 from tbdesk.ui.bindings import Bindings
@@ -18,6 +20,7 @@ from tbdesk.ui.panels.patient import PatientPanel
 from tbdesk.ui.panels.triage import TriagePanel
 from tbdesk.ui.panels.view import PresetChoice, ViewPanel
 from tbdesk.ui.session import Session
+from tbdesk.ui.theme import OUTCOME_COLOURS
 from tbdesk.ui.wording import DISCLAIMER
 from tbdesk.ui.worklist import WorklistPanel
 
@@ -42,16 +45,17 @@ class MainWindow(QMainWindow):
         for name in ("mask", "heatmap", "invert", "reset"):
             self.case.tools.addWidget(widgets.action_button(self.action[name]))
         self.triage = TriagePanel(session, self.action)
+        self.triage.place_chosen.connect(self.case.go_to)
         self.patient = PatientPanel(session)
         self.labels = LabelPanel(session, self.case, self.action)
         self.view = ViewPanel(self.case, self.action)
         self.tabs = QTabWidget()
         self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         for title, panel in (
-            ("Triage", self.triage),
-            ("Patient", self.patient),
-            ("Label", self.labels),
-            ("View", self.view),
+            (tr("Triage"), self.triage),
+            (tr("Patient"), self.patient),
+            (tr("Label"), self.labels),
+            (tr("View"), self.view),
         ):
             self.tabs.addTab(_scrolling(panel), title)
         self.tabs.currentChanged.connect(self._show_tab)
@@ -63,6 +67,8 @@ class MainWindow(QMainWindow):
         self.message = widgets.clipped_label()
         self.reader = widgets.action_button(self.action["switch_reader"])
         self.statusBar().addWidget(self.message, 1)
+        self.feed = widgets.button("", lambda: session.change_query(scope=Scope.FEED))
+        self.statusBar().addPermanentWidget(self.feed)
         self.statusBar().addPermanentWidget(widgets.label(DISCLAIMER, "quiet", wrap=False))
         self.statusBar().addPermanentWidget(self.reader)
         self.statusBar().setContentsMargins(6, 0, 6, 2)
@@ -72,7 +78,9 @@ class MainWindow(QMainWindow):
         session.failed.connect(self.show_failure)
         session.rows_changed.connect(self._show_desk)
         session.content_changed.connect(self._show_reader)
+        session.ticked.connect(self._show_feed)
         self._show_reader()
+        self.feed.hide()
         self.resize(1366, 720)
 
     @property
@@ -111,23 +119,29 @@ class MainWindow(QMainWindow):
 
     def _welcome(self) -> QWidget:
         lines = [
-            widgets.label("Screen chest films for tuberculosis", "title"),
+            widgets.label(tr("Screen chest films for tuberculosis"), "title"),
             widgets.label(
-                "Drop a folder of films or CT scans here, or open one.\n"
-                "The most urgent come first, and your files are never changed."
+                tr(
+                    "Drop a folder of films or CT scans here, or open one.\n"
+                    "The most urgent come first, and your files are never changed."
+                )
             ),
         ]
         for line in lines:
             line.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        buttons = [widgets.button("Open a folder…", self.action["open_folder"].trigger)]
+        buttons = [widgets.button(tr("Open a folder…"), self.action["open_folder"].trigger)]
+        if not self.session.desk.settings.clinic:
+            buttons.append(widgets.button(tr("Set up the clinic…"), self.action["settings"].trigger))
         if self.session.desk.records.studies:
             buttons.append(
-                widgets.button("Everyone not yet cleared", lambda: self.session.change_query(scope=Scope.NOT_CLEARED))
+                widgets.button(
+                    tr("Everyone not yet cleared"), lambda: self.session.change_query(scope=Scope.NOT_CLEARED)
+                )
             )
         for button in buttons:
             button.setStyleSheet("font-size: 15px; padding: 10px 22px;")
         formats = widgets.label(
-            "DICOM, PNG, JPEG, TIFF, BMP, NIfTI, NRRD and MetaImage. F1 lists the keys.", "quiet", wrap=False
+            tr("DICOM, PNG, JPEG, TIFF, BMP, NIfTI, NRRD and MetaImage. F1 lists the keys."), "quiet", wrap=False
         )
         layout = widgets.column(None, *lines, widgets.row(None, *buttons, None), widgets.row(None, formats, None), None)
         layout.setSpacing(18)
@@ -145,7 +159,7 @@ class MainWindow(QMainWindow):
 
     def _show_desk(self) -> None:
         paths = self.session.desk.paths
-        self.setWindowTitle(f"{paths[0].name} – tbdesk" if paths else "tbdesk")
+        self.setWindowTitle(tr("{name} – tbdesk").format(name=paths[0].name) if paths else "tbdesk")
         if self.pages.currentIndex() == 0 and (paths or self.session.query.scope is not Scope.FOLDER):
             self.pages.setCurrentIndex(1)
             self.worklist.table.setFocus()
@@ -157,8 +171,20 @@ class MainWindow(QMainWindow):
             self.case.drawing.hold("window")
         self.case.viewer.active.setFocus()
 
+    def _show_feed(self) -> None:
+        feed = self.session.feed
+        problems = ". ".join(feed.problems)
+        self.feed.setVisible(bool(feed.status))
+        self.feed.setText(
+            self.fontMetrics().elidedText(problems or feed.status, Qt.TextElideMode.ElideRight, 380).replace("&", "&&")
+        )
+        self.feed.setToolTip(widgets.tooltip(feed.status))
+        self.feed.setStyleSheet(f"color: {OUTCOME_COLOURS[Outcome.REVIEW if problems else None]};")
+
     def _show_reader(self) -> None:
-        self.action["switch_reader"].setIconText(f"Reader: {self.session.desk.editor.reader[:30]}".replace("&", "&&"))
+        self.action["switch_reader"].setIconText(
+            tr("Reader: {reader}").format(reader=self.session.desk.editor.reader[:30]).replace("&", "&&")
+        )
 
 
 def _scrolling(panel: QWidget) -> QScrollArea:

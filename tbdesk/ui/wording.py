@@ -1,14 +1,42 @@
 """How the window spells values."""
 
-from tbdesk.desk.records import Row
-from tbdesk.domain.triage import Outcome
+from collections.abc import Mapping
+from typing import TypeVar
 
-DISCLAIMER = "tbdesk supports a clinician and is not a certified medical device."
-SEXES = {"F": "Female", "M": "Male", "O": "Other"}
+from tbdesk.desk.records import Row
+from tbdesk.domain.language import tr
+from tbdesk.domain.triage import Outcome
+from tbdesk.reports.pages import disclaimer
+
+DISCLAIMER = disclaimer()
+SEXES = {"F": tr("Female"), "M": tr("Male"), "O": tr("Other")}
+WORDS = {
+    **{
+        "positive": tr("Positive"),
+        "negative": tr("Negative"),
+        "trace": tr("Trace"),
+        "invalid": tr("Invalid"),
+        "pending": tr("Pending"),
+    },
+    **{"resistant": tr("Resistant"), "sensitive": tr("Sensitive")},
+    **{
+        "cavity": tr("Cavity"),
+        "consolidation": tr("Consolidation"),
+        "nodule": tr("Nodule"),
+        "effusion": tr("Effusion"),
+    },
+    **{"scar": tr("Scar"), "other": tr("Other")},
+}
+"""For values that are stored as English words."""
+Key = TypeVar("Key")
+
+
+def titles(table: Mapping[Key, str]) -> dict[Key, str]:
+    return {key: tr(title) for key, title in table.items()}
 
 
 def outcome_text(outcome: Outcome | None) -> str:
-    return "Waiting" if outcome is None else outcome.title
+    return tr("Waiting") if outcome is None else outcome.title
 
 
 def score_text(score: float | None) -> str:
@@ -19,14 +47,14 @@ def age_text(years: float | None, short: bool = False) -> str:
     if years is None:
         return ""
     if years < 2:
-        return f"{round(years * 12)}{'m' if short else ' months'}"
-    return f"{int(years)}{'' if short else ' years'}"
+        return (tr("{count}m") if short else tr("{count} months")).format(count=round(years * 12))
+    return str(int(years)) if short else tr("{count} years").format(count=int(years))
 
 
 def patient_line(row: Row) -> str:
     header = row.header
     parts = (
-        f"ID {header.patient_id}" if header.patient_id else "No patient ID",
+        tr("ID {patient_id}").format(patient_id=header.patient_id) if header.patient_id else tr("No patient ID"),
         age_text(header.age),
         SEXES.get(header.sex),
         header.date,

@@ -24,30 +24,32 @@ from PySide6.QtWidgets import (
 from tbdesk.desk.records import Row
 from tbdesk.desk.worklist import Scope, display_name
 from tbdesk.domain.annotations import FOLLOW_UP, FOLLOW_UP_STAGES, READING, READINGS, TASKS, label_field
+from tbdesk.domain.language import tr
 from tbdesk.domain.triage import Outcome
 from tbdesk.ui import widgets
 from tbdesk.ui.session import Session
 from tbdesk.ui.theme import OUTCOME_COLOURS, QUIET
-from tbdesk.ui.wording import age_text, outcome_text, score_text
+from tbdesk.ui.wording import age_text, outcome_text, percent, score_text
 
 # Each column's title and width.
 COLUMNS = {
-    "name": ("Name", 0),
-    "id": ("ID", 62),
-    "age": ("Age", 32),
-    "sex": ("Sex", 30),
-    "date": ("Date", 78),
-    "outcome": ("Outcome", 88),
-    "score": ("Score", 42),
-    "reading": ("Reading", 56),
-    "label": ("Label", 80),
-    "follow_up": ("Follow-up", 90),
+    "name": (tr("Name"), 0),
+    "id": (tr("ID"), 62),
+    "age": (tr("Age"), 32),
+    "sex": (tr("Sex"), 30),
+    "date": (tr("Date"), 78),
+    "outcome": (tr("Outcome"), 88),
+    "score": (tr("Score"), 42),
+    "mdr": (tr("MDR"), 42),
+    "reading": (tr("Reading"), 56),
+    "label": (tr("Label"), 80),
+    "follow_up": (tr("Follow-up"), 90),
 }
 # A small screen has no room for them all, so each kind of work leaves some out.
 _LEFT_OUT = {
     "reading": ("label", "follow_up"),
-    "follow_up": ("label", "score", "sex"),
-    "label": ("reading", "follow_up", "sex"),
+    "follow_up": ("label", "score", "sex", "mdr"),
+    "label": ("reading", "follow_up", "sex", "mdr"),
 }
 _KEYS = list(COLUMNS)
 _ROOT = QModelIndex()
@@ -87,7 +89,7 @@ class WorklistModel(QAbstractTableModel):
             case "name":
                 # A picture's suffix would push the telling part of its name out of a narrow column.
                 name = os.path.splitext(display_name(row))[0] if row.source.kind == "picture" else display_name(row)
-                return f"(missing) {name}" if row.is_missing else name
+                return tr("(missing) {name}").format(name=name) if row.is_missing else name
             case "id":
                 return row.header.patient_id
             case "age":
@@ -97,14 +99,17 @@ class WorklistModel(QAbstractTableModel):
             case "date":
                 return row.header.date
             case "outcome":
-                return "Hidden" if query.is_blind else outcome_text(row.outcome)
+                return tr("Hidden") if query.is_blind else outcome_text(row.outcome)
             case "score":
                 return "" if query.is_blind else score_text(row.score)
+            case "mdr":
+                mdr = self._session.desk.records.mdr(row.study) if row.study and not query.is_blind else None
+                return percent(mdr.probability) if mdr else ""
             case "reading":
-                return READINGS.get(row.field(READING), "")
+                return tr(READINGS.get(row.field(READING), ""))
             case "label":
-                return TASKS[query.task].get(row.field(label_field(query.task)), "")
-        return FOLLOW_UP_STAGES.get(row.field(FOLLOW_UP), "")
+                return tr(TASKS[query.task].get(row.field(label_field(query.task)), ""))
+        return tr(FOLLOW_UP_STAGES.get(row.field(FOLLOW_UP), ""))
 
 
 _TEXT, _COLOUR, _TIP = (
@@ -124,13 +129,13 @@ class WorklistPanel(QWidget):
         super().__init__()
         self._session = session
         self._is_following = False
-        self.scope = widgets.Choice({scope: scope.value for scope in Scope if scope is not Scope.CHOSEN})
+        self.scope = widgets.Choice({scope: tr(scope.value) for scope in Scope if scope is not Scope.CHOSEN})
         self.scope.setMinimumContentsLength(10)
-        self.scope.setPlaceholderText(Scope.CHOSEN.value)
+        self.scope.setPlaceholderText(tr(Scope.CHOSEN.value))
         self.scope.chosen.connect(lambda scope: session.change_query(scope=scope, column="outcome", descending=False))
-        self.search = QLineEdit(placeholderText="Search name, ID, date, note", clearButtonEnabled=True)
+        self.search = QLineEdit(placeholderText=tr("Search name, ID, date, note"), clearButtonEnabled=True)
         self.search.textChanged.connect(self._search)
-        self.unread = widgets.button("Unread", lambda: session.change_query(unread_only=self.unread.isChecked()))
+        self.unread = widgets.button(tr("Unread"), lambda: session.change_query(unread_only=self.unread.isChecked()))
         self.unread.setCheckable(True)
         self.outcomes = widgets.Segments({outcome.name: "" for outcome in Outcome})
         self.outcomes.chosen.connect(lambda name: session.change_query(outcome=Outcome[name] if name else None))
@@ -141,7 +146,7 @@ class WorklistPanel(QWidget):
         self.search.returnPressed.connect(self._leave_search)
         self.progress = QProgressBar(textVisible=False)
         self.status = widgets.clipped_label("quiet")
-        self.pause = widgets.button("Pause", self.toggle_pause)
+        self.pause = widgets.button(tr("Pause"), self.toggle_pause)
         footer = widgets.row(self.status, self.pause)
         footer.setStretch(0, 1)
         self.setLayout(
@@ -229,19 +234,24 @@ class WorklistPanel(QWidget):
 
     def _show_progress(self) -> None:
         session, desk = self._session, self._session.desk
-        left, total = desk.screening.left, max(desk.row_count, desk.screening.left)
+        left, total = desk.screening.left, max(desk.opened.count, desk.screening.left)
         self.progress.setRange(0, total)
         self.progress.setValue(total - left)
         self.progress.setVisible(bool(left))
         self.pause.setVisible(bool(left) or desk.screening.is_paused)
-        self.pause.setText("Resume" if desk.screening.is_paused else "Pause")
+        self.pause.setText(tr("Resume") if desk.screening.is_paused else tr("Pause"))
         if left:
-            state = f"{'Paused' if desk.screening.is_paused else 'Screening'}: {total - left:,} of {total:,}"
+            doing, done = tr("Paused") if desk.screening.is_paused else tr("Screening"), total - left
+            state = tr("{doing}: {done:,} of {total:,}").format(doing=doing, done=done, total=total)
         else:
-            state = "Looking for images…" if session.is_listing else f"{len(session.rows):,} listed"
+            state = (
+                tr("Looking for images…")
+                if session.is_listing
+                else tr("{count:,} listed").format(count=len(session.rows))
+            )
         skipped = (
-            f" · {desk.skipped:,} other file{'s' * (desk.skipped > 1)} skipped"
-            if desk.skipped and session.query.scope is Scope.FOLDER
+            tr(" · {skipped:,} skipped as not images").format(skipped=desk.opened.skipped)
+            if desk.opened.skipped and session.query.scope is Scope.FOLDER
             else ""
         )
         self.status.setText(state + skipped)

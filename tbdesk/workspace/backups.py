@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import sqlite3
 import time
 from collections.abc import Collection
@@ -12,6 +13,7 @@ from tbdesk.domain.errors import WorkspaceError
 from tbdesk.domain.files import replacing
 from tbdesk.workspace.database import (
     BACKUPS,
+    CACHE,
     FILE_NAME,
     DamagedWorkspace,
     Database,
@@ -82,7 +84,7 @@ def restore(folder: Path, backup: Path) -> Path | None:
 
 
 def erase(database: Database, study_ids: Collection[str]) -> None:
-    """From the workspace and from the backups in its folder."""
+    """From the workspace, its cache and the backups in its folder."""
 
     def erase_from(connection: sqlite3.Connection) -> None:
         with immediate(connection):
@@ -95,8 +97,13 @@ def erase(database: Database, study_ids: Collection[str]) -> None:
     with explained(database.path):
         erase_from(database.connection)
         database.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    for study_id in study_ids:
+        if (prepared := database.folder / CACHE / study_id).is_dir():
+            with explained(prepared):
+                shutil.rmtree(prepared)
     for backup in (database.folder / BACKUPS).glob("*.sqlite"):
         with explained(backup), contextlib.closing(connect(backup)) as connection:
+            migrate(connection, backup)
             erase_from(connection)
 
 

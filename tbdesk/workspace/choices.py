@@ -26,16 +26,19 @@ class Choices:
         self.catalogue = Catalogue(database.folder / MODELS)
 
     def active(self, task: str) -> str:
-        return next(reversed(self._history(f"active:{task}")), DEFAULTS[task])
+        """Empty for a task that has no model."""
+        return next(reversed(self._history(f"active:{task}")), DEFAULTS.get(task, ""))
 
     def activate(self, bundle: Bundle) -> None:
+        if bundle.refusal:
+            raise UserError(f"{bundle.name} cannot be activated: {bundle.refusal}")
         if bundle.name != self.active(bundle.task):
             self._keep(f"active:{bundle.task}", [*self._history(f"active:{bundle.task}"), bundle.name])
 
     def go_back(self, task: str) -> None:
         names = self.catalogue.names()
         if not (history := self._history(f"active:{task}")):
-            raise UserError(f"{DEFAULTS[task]} has been the {task} model from the start")
+            raise UserError(f"No {task} model has been activated here, so there is none to go back from")
         self._keep(f"active:{task}", [name for name in history[:-1] if name in names])
 
     def calibration(self, model_hash: str) -> Calibration | None:

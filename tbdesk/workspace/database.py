@@ -17,6 +17,10 @@ from tbdesk.workspace.schema import APPLICATION_ID, MIGRATIONS
 
 FILE_NAME = "workspace.sqlite"
 BACKUPS = "backups"
+INBOX = "inbox"
+"""Images as the receiver took them."""
+CACHE = "cache"
+"""Scans as training prepared them, a folder to each study."""
 GENERATION = "generation"
 """The setting that changes when rows vanish or the models change, so that every window loads all again."""
 _BUSY_S = 20

@@ -32,6 +32,13 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """CREATE TABLE masks (
             study_id TEXT NOT NULL, hash TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (study_id, hash))""",
     ),
+    (
+        # A result's own time changes when it is made again.
+        "CREATE TABLE first_screened (study_id TEXT PRIMARY KEY, made TEXT NOT NULL) WITHOUT ROWID",
+        "INSERT INTO first_screened SELECT study_id, min(made) FROM results GROUP BY study_id",
+        # The outcome that the PACS was told, or none while the result waits.
+        "CREATE TABLE deliveries (study_id TEXT PRIMARY KEY, outcome INTEGER) WITHOUT ROWID",
+    ),
 )
 
-STUDY_TABLES = ("sources", "results", "overlays", "annotations", "edits", "masks")
+STUDY_TABLES = ("sources", "results", "overlays", "annotations", "edits", "masks", "first_screened", "deliveries")

@@ -8,7 +8,18 @@ from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from tbdesk.domain.results import LungMeasures, Measured, MemberScore, NotScreened, Pneumonia, Result, Screened
+from tbdesk.domain.results import (
+    Cavity,
+    LungMeasures,
+    MdrEvidence,
+    Measured,
+    MemberScore,
+    NotScreened,
+    Pneumonia,
+    Result,
+    Screened,
+    TbType,
+)
 from tbdesk.domain.study import Header, Source
 from tbdesk.domain.thresholds import Thresholds
 from tbdesk.domain.triage import Outcome, image_outcome
@@ -19,7 +30,7 @@ from tbdesk.workspace.choices import Choices
 from tbdesk.workspace.database import Database
 
 _OUTCOMES = tuple(Outcome)
-_SUMMARY = "models, inputs, outcome, score, may_pass"
+_SUMMARY = "models, inputs, outcome, score, may_pass, iif(score IS NULL, json_extract(result, '$.mdr'), NULL)"
 
 
 class Summary(NamedTuple):
@@ -27,11 +38,12 @@ class Summary(NamedTuple):
 
     models: str
     inputs: str
-    """Names what else went into it: corrected masks, and the pneumonia model for a young child."""
+    """Names what else went into it: corrected masks, a young child's pneumonia model, a scan's models."""
     outcome: Outcome
     """Of the image alone."""
     score: float | None
     may_pass: bool
+    mdr: MdrEvidence | None = None
 
 
 def now() -> str:
@@ -79,9 +91,14 @@ class StudyStore:
 
     def summaries(self, after: int) -> tuple[list[tuple[str, Summary]], int]:
         rows = self._database.query(f"SELECT id, study_id, {_SUMMARY} FROM results WHERE id > ? ORDER BY id", [after])
-        return [(row[1], Summary(row[2], row[3], _OUTCOMES[row[4]], row[5], row[6])) for row in rows], rows[-1][
-            0
-        ] if rows else after
+        found = [
+            (
+                row[1],
+                Summary(row[2], row[3], _OUTCOMES[row[4]], row[5], row[6], row[7] and MdrEvidence(*json.loads(row[7]))),
+            )
+            for row in rows
+        ]
+        return found, rows[-1][0] if rows else after
 
     def store(self, study_id: str, models: str, inputs: str, findings: Findings) -> None:
         result, overlays = findings
@@ -116,8 +133,12 @@ class StudyStore:
         )
         text = json.dumps({"type": type(result).__name__, **asdict(result)})
         self._database.query(
-            "REPLACE INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (study_id, *summary, text, now())
+            "REPLACE INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (study_id, *summary[:5], text, now())
         )
+        self._database.query("INSERT OR IGNORE INTO first_screened VALUES (?, ?)", (study_id, now()))
+
+    def first_screened(self) -> dict[str, str]:
+        return dict(self._database.query("SELECT * FROM first_screened"))
 
     def result(self, study_id: str, models: str) -> Result | None:
         rows = self._database.query("SELECT result FROM results WHERE study_id = ? AND models = ?", (study_id, models))
@@ -140,7 +161,16 @@ def _result(stored: dict[str, Any]) -> Result:
         case "NotScreened":
             return NotScreened(**stored)
         case "Measured":
-            return Measured(LungMeasures(*stored["right"]), LungMeasures(*stored["left"]), tuple(stored["notes"]))
+            # Release 0.1 stored only the first three.
+            return Measured(
+                LungMeasures(*stored["right"]),
+                LungMeasures(*stored["left"]),
+                tuple(stored["notes"]),
+                tuple(Cavity(tuple(place), *rest) for place, *rest in stored.get("cavities", ())),
+                tuple(stored.get("regions", ())),
+                MdrEvidence(*stored["mdr"]) if stored.get("mdr") else None,
+                TbType(*stored["tb_type"]) if stored.get("tb_type") else None,
+            )
     return Screened(
         stored["score"],
         stored["model"],

@@ -1,6 +1,5 @@
 """Lung masks for chest CT, and what they measure."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -11,6 +10,7 @@ from tbdesk.domain.results import LungMeasures
 from tbdesk.imaging.ct.aerated import CELL_MM, find_aerated
 from tbdesk.imaging.ct.dense import with_dense_tissue
 from tbdesk.imaging.volume import Volume
+from tbdesk.jobs.cores import core_count
 
 RIGHT, LEFT = 1, 2
 DENSE_HU = -300
@@ -35,7 +35,7 @@ def mask_lungs(volume: Volume) -> np.ndarray:
     voxels = volume.voxels
     cells = np.maximum(1, np.rint(np.multiply(voxels.shape, volume.grid.spacing_mm) / CELL_MM)).astype(int)
     nearest_slices = ((np.arange(cells[0]) + 0.5) * len(voxels) / cells[0]).astype(int)
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
+    with ThreadPoolExecutor(core_count()) as threads:
         coarse = np.stack(
             list(
                 threads.map(

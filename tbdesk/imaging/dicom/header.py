@@ -25,6 +25,8 @@ _MODALITIES: dict[str, Modality] = {
 }
 _LATERAL_VIEWS = ("LL", "RL", "LAT", "LATERAL")
 _YEARS_PER_UNIT = {"Y": 1, "": 1, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
+OWN_MAKE = "tbdesk"
+"""The manufacturer of the results that tbdesk writes."""
 PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 
 

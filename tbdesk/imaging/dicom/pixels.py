@@ -14,6 +14,13 @@ from tbdesk.imaging.film import workable
 from tbdesk.imaging.limits import check_size
 
 _JPEG = {f"1.2.840.10008.1.2.4.{number}" for number in (*range(50, 67), 70)}
+READABLE_SYNTAXES = (
+    *(uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian, uid.ExplicitVRBigEndian),
+    *(uid.DeflatedExplicitVRLittleEndian, uid.RLELossless, uid.JPEGLosslessSV1, uid.JPEGLossless, uid.JPEGLSLossless),
+    *(uid.JPEG2000Lossless, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL),
+    *(uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K, uid.JPEGExtended12Bit, uid.JPEGBaseline8Bit),
+)
+"""Those in use today. The lossless come first, since a receiver takes the first that a sender offers."""
 _END_OF_IMAGE = b"\xff\xd9"
 
 

@@ -1,6 +1,5 @@
 """Stacks DICOM slices into a volume."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ from tbdesk.imaging.dicom.frames import Frame
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.limits import check_size
 from tbdesk.imaging.volume import AIR_HU, Grid, Volume, as_hu, looks_like_hu
+from tbdesk.jobs.cores import core_count
 
 _FEWEST_SLICES = 3
 _SAME_PLACE_MM = 0.02
@@ -56,7 +56,7 @@ def stack(frames: Sequence[Frame]) -> Volume:
             plane = cv2.warpAffine(plane, shift, (columns, rows), borderValue=(AIR_HU if first.is_hu else 0,))
         voxels[index] = plane
 
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
+    with ThreadPoolExecutor(core_count()) as threads:
         list(threads.map(place, range(len(slices))))
     steps = np.array([normal * even_heights[1], down_column * spacing[0], along_row * spacing[1]])
     grid = Grid(positions[0] + corner_px @ steps[1:], steps)

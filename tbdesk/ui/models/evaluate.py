@@ -9,26 +9,29 @@ from PySide6.QtWidgets import QGridLayout, QListWidget, QListWidgetItem, QWidget
 
 from tbdesk.desk.modelling import Measurement, Modelling, ranked
 from tbdesk.desk.sampling import TRUTHS, gather
-from tbdesk.desk.settings import clinic_setting
 from tbdesk.desk.worklist import Scope
+from tbdesk.domain.annotations import MANY_LABELS, TASKS
+from tbdesk.domain.language import tr
 from tbdesk.jobs.progress import Progress
+from tbdesk.reports.folded_text import describe_classes
 from tbdesk.reports.model_text import describe_evaluation
 from tbdesk.ui import widgets
 from tbdesk.ui.models import parts
 from tbdesk.ui.session import Session
 from tbdesk.ui.theme import ACCENT, LINE
+from tbdesk.ui.wording import titles
 
 # Each cell's title, whether its films are positive, and whether the model flagged them.
 CELLS = {
-    "tp": ("Found", True, True),
-    "fn": ("Missed", True, False),
-    "fp": ("False alarms", False, True),
-    "tn": ("Rightly cleared", False, False),
+    "tp": (tr("Found"), True, True),
+    "fn": (tr("Missed"), True, False),
+    "fp": (tr("False alarms"), False, True),
+    "tn": (tr("Rightly cleared"), False, False),
 }
 _PLOTS = {
-    "roc": ("1 - specificity", "Sensitivity"),
-    "precision_recall": ("Recall", "Precision"),
-    "reliability": ("Mean score", "Share positive"),
+    "roc": (tr("1 - specificity"), tr("Sensitivity")),
+    "precision_recall": (tr("Recall"), tr("Precision")),
+    "reliability": (tr("Mean score"), tr("Share positive")),
 }
 
 
@@ -38,11 +41,14 @@ class EvaluatePage(QWidget):
         self._session, self._modelling = session, modelling
         self._measured: list[Measurement] = []
         self._reports: dict[str, dict[str, Any]] = {}
-        self.task, self.truth = widgets.Choice({"tb": "TB", "pneumonia": "Pneumonia"}), widgets.Choice(TRUTHS)
+        self.task, self.truth = (
+            widgets.Choice({task: title for task, title in parts.TASK_TITLES.items() if task in TASKS}),
+            widgets.Choice(titles(TRUTHS)),
+        )
         self.task.chosen.connect(self.refresh)
         self.models = QListWidget()
-        self.runner = parts.Runner(session, "Measure", self._measure)
-        self.fixed = widgets.Choice({"sensitivity": "At sensitivity", "specificity": "At specificity"})
+        self.runner = parts.Runner(session, tr("Measure"), self._measure)
+        self.fixed = widgets.Choice({"sensitivity": tr("At sensitivity"), "specificity": tr("At specificity")})
         self.share = parts.number(90, 1, 100, "%", 0)
         self.fixed.chosen.connect(self._rank)
         self.share.valueChanged.connect(self._rank)
@@ -54,7 +60,7 @@ class EvaluatePage(QWidget):
         for number, button in enumerate(self.cells.values()):
             button.setEnabled(False)
             confusion.addWidget(button, *divmod(number, 2))
-        plots = {name: parts.plot(*titles, unit_square=True) for name, titles in _PLOTS.items()}
+        plots = {name: parts.plot(*axes, unit_square=True) for name, axes in _PLOTS.items()}
         self.curves = {name: curve for name, (_, curve) in plots.items()}
         for name in ("roc", "reliability"):
             plots[name][0].plot([0, 1], [0, 1], pen=LINE)
@@ -64,14 +70,14 @@ class EvaluatePage(QWidget):
         left = widgets.holder(
             widgets.column(
                 self.task,
-                widgets.heading("Models"),
+                widgets.heading(tr("Models")),
                 self.models,
-                widgets.heading("Truth"),
+                widgets.heading(tr("Truth")),
                 self.truth,
                 self.runner,
-                widgets.heading("Rank"),
+                widgets.heading(tr("Rank")),
                 widgets.row(self.fixed, self.share),
-                widgets.heading("Confusion: click to open the films"),
+                widgets.heading(tr("Confusion: click to open the films")),
                 confusion,
             )
         )
@@ -82,7 +88,7 @@ class EvaluatePage(QWidget):
         self.setLayout(widgets.row(left, right, margin=10))
 
     def refresh(self, *_: object) -> None:
-        ticked = self._ticked() or [self._session.desk.models.for_task(self.task.value).name]
+        ticked = self._ticked() or [self._modelling.active_name(self.task.value)]
         self.models.clear()
         for bundle in self._modelling.of_task(self.task.value):
             item = QListWidgetItem(bundle.name, self.models)
@@ -94,7 +100,13 @@ class EvaluatePage(QWidget):
 
     def _measure(self) -> None:
         task, truth = self.task.value, self.truth.value
-        names = self._ticked() or [self._session.desk.models.for_task(task).name]
+        names = self._ticked() or list(filter(None, [self._modelling.active_name(task)]))
+        if not names:
+            self._session.failed.emit(tr("Tick a model to measure. If there is none, train one first"))
+            return
+        if task in MANY_LABELS:
+            self._measure_classes(task, names)
+            return
 
         def work(on_progress: Callable[[Progress], None]) -> tuple[list[Measurement], dict[str, dict[str, Any]]]:
             bundles = [self._modelling.catalogue.open(name) for name in names]
@@ -107,10 +119,27 @@ class EvaluatePage(QWidget):
 
         self.runner.run(work, show)
 
+    def _measure_classes(self, task: str, names: list[str]) -> None:
+        def work(on_progress: Callable[[Progress], None]) -> str:
+            modelling, gathered = self._modelling, gather(self._session.desk.records, task, "labels")
+            reports = [
+                modelling.measure_classes(modelling.catalogue.open(name), gathered, on_progress) for name in names
+            ]
+            return "\n\n".join(f"{report['model']}\n{describe_classes(report)}" for report in reports)
+
+        self._measured = []
+        self.table.fill([()])
+        for curve in self.curves.values():
+            curve.setData([], [])
+        for name, button in self.cells.items():
+            button.setText(CELLS[name][0])
+            button.setEnabled(False)
+        self.runner.run(work, self.details.setPlainText)
+
     def _rank(self, *_: object) -> None:
         if self._measured:
             table, self._measured = ranked(
-                self._measured, self.fixed.value, self.share.value() / 100, clinic_setting(self._session.desk.database)
+                self._measured, self.fixed.value, self.share.value() / 100, self._session.desk.settings.economy
             )
             self.table.fill(table)
             self.table.selectRow(0)

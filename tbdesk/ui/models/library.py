@@ -6,12 +6,14 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from tbdesk.desk.modelling import Modelling
+from tbdesk.domain.annotations import SCAN_TASKS
+from tbdesk.domain.language import tr
 from tbdesk.models.transfer import export_model
 from tbdesk.ui import dialogs, widgets
 from tbdesk.ui.models import parts
 from tbdesk.ui.session import Session
 
-_FILES = "Models (*.tbmodel *.zip)"
+_FILES = tr("Models (*.tbmodel *.zip)")
 
 
 class LibraryPage(QWidget):
@@ -23,18 +25,20 @@ class LibraryPage(QWidget):
         self.table, self.details = widgets.Table(), parts.text_box()
         self.table.itemSelectionChanged.connect(self._describe)
         self.activate, self.back = (
-            widgets.button("Activate…", self._activate),
-            widgets.button("Go back to the one before", self._go_back),
+            widgets.button(tr("Activate…"), self._activate),
+            widgets.button(tr("Go back to the one before"), self._go_back),
         )
-        self.importing = parts.Runner(session, "Import…", self._import)
+        self.importing = parts.Runner(session, tr("Import…"), self._import)
+        self.run_file = widgets.button(tr("ImageCLEF run…"), self._write_run)
         buttons = widgets.row(
             self.activate,
             self.back,
-            widgets.button("Delete…", self._delete),
-            widgets.button("Export…", self._export),
+            widgets.button(tr("Delete…"), self._delete),
+            widgets.button(tr("Export…"), self._export),
+            self.run_file,
             self.importing,
         )
-        buttons.setStretch(4, 1)
+        buttons.setStretch(5, 1)
         self.setLayout(widgets.column(self.table, buttons, self.details, margin=10))
 
     @property
@@ -46,8 +50,8 @@ class LibraryPage(QWidget):
         listing = self._modelling.listing()
         self.table.fill(
             [
-                ("Active", "Model", "Task", "Rule-out", "Kind"),
-                *(("Active" * bool(mark), *rest) for mark, *rest in listing),
+                (tr("Active"), tr("Model"), tr("Task"), tr("Rule-out"), tr("Kind")),
+                *((tr("Active") * bool(mark), *rest) for mark, *rest in listing),
             ]
         )
         self.table.selectRow(next((row for row, line in enumerate(listing) if line[1] == choose), 0))
@@ -55,6 +59,7 @@ class LibraryPage(QWidget):
 
     def _describe(self) -> None:
         self.details.setPlainText(self._modelling.describe(self.chosen) if self.chosen else "")
+        self.run_file.setVisible(self.table.text(self.table.currentRow(), 2) in SCAN_TASKS)
 
     def _activate(self) -> None:
         def activate() -> None:
@@ -64,11 +69,15 @@ class LibraryPage(QWidget):
 
         with self._session.attempt():
             bundle = self._modelling.catalogue.open(self.chosen)
+            if bundle.refusal:
+                activate()  # Which says why not.
+                return
             dialogs.confirm(
                 self,
-                f"Use {bundle.name} from now on? The open folder will be screened again. "
-                f"{self._modelling.caution(bundle)}",
-                "Activate",
+                tr("Use {name} from now on? The open folder will be screened again. {bundle}").format(
+                    name=bundle.name, bundle=self._modelling.caution(bundle)
+                ),
+                tr("Activate"),
                 activate,
             )
 
@@ -84,14 +93,25 @@ class LibraryPage(QWidget):
                 self.changed.emit()
 
         name = self.chosen
-        dialogs.confirm(self, f"Delete the model {name}? This cannot be undone.", "Delete", delete)
+        dialogs.confirm(
+            self, tr("Delete the model {name}? This cannot be undone.").format(name=name), tr("Delete"), delete
+        )
 
     def _export(self) -> None:
         name = self.chosen
-        if target := QFileDialog.getSaveFileName(self, "Export the model", f"{name}.tbmodel", _FILES)[0]:
+        if target := QFileDialog.getSaveFileName(self, tr("Export the model"), f"{name}.tbmodel", _FILES)[0]:
             self.importing.run(
                 lambda _: export_model(self._modelling.catalogue.open(name), Path(target)),
-                lambda _: self.importing.status.setText(f"Saved {target}"),
+                lambda _: self.importing.status.setText(tr("Saved {target}").format(target=target)),
+            )
+
+    def _write_run(self) -> None:
+        name, modelling = self.chosen, self._modelling
+        scans = QFileDialog.getExistingDirectory(self, tr("The folder of scans to answer for"))
+        if scans and (target := QFileDialog.getSaveFileName(self, tr("Save the run file"), f"{name}.txt", "*.txt")[0]):
+            self.importing.run(
+                lambda report: modelling.write_run(modelling.catalogue.open(name), Path(scans), Path(target), report),
+                lambda _: self.importing.status.setText(tr("Saved {target}").format(target=target)),
             )
 
     def _import(self) -> None:
@@ -99,5 +119,7 @@ class LibraryPage(QWidget):
             self.changed.emit()
             self.refresh(name)
 
-        if source := QFileDialog.getOpenFileName(self, "Import a model", "", f"{_FILES};;All files (*)")[0]:
+        if source := QFileDialog.getOpenFileName(self, tr("Import a model"), "", _FILES + ";;" + tr("All files (*)"))[
+            0
+        ]:
             self.importing.run(lambda _: self._modelling.import_model(Path(source)).name, show)

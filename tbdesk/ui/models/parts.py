@@ -7,12 +7,21 @@ import pyqtgraph
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QDoubleSpinBox, QPlainTextEdit, QWidget
 
+from tbdesk.domain.language import tr
 from tbdesk.jobs.progress import Progress
 from tbdesk.ui import widgets
 from tbdesk.ui.session import Session
 from tbdesk.ui.theme import ACCENT, QUIET, SURFACE
 
 T = TypeVar("T")
+TASK_TITLES = {
+    "tb": tr("TB"),
+    "pneumonia": tr("Pneumonia"),
+    "lungs": tr("Lung masks"),
+    "mdr": tr("Drug resistance, from CT"),
+    "tb-type": tr("TB type, from CT"),
+    "modality": tr("Modality"),
+}
 
 
 def plot(x_title: str, y_title: str, unit_square: bool = False) -> tuple[Any, Any]:
@@ -43,7 +52,9 @@ def number(value: float, low: float, high: float, suffix: str = "", decimals: in
 
 
 def progress_text(progress: Progress) -> str:
-    return progress.stage + (f": {progress.done:,} of {progress.total:,}" if progress.total else "…")
+    return progress.stage + (
+        tr(": {done:,} of {total:,}").format(done=progress.done, total=progress.total) if progress.total else "…"
+    )
 
 
 class Runner(QWidget):
@@ -70,7 +81,7 @@ class Runner(QWidget):
                 self.button.setEnabled(True)
             then(made)
 
-        self._latest = Progress("Starting")
+        self._latest = Progress(tr("Starting"))
         self.button.setEnabled(False)
         self._ticking.start()
         self._session.spawn(run())

@@ -9,15 +9,15 @@ from PySide6.QtWidgets import QFileDialog, QFormLayout, QLineEdit, QListWidget, 
 
 from tbdesk.desk.sampling import gather
 from tbdesk.desk.training_queue import Queued, TrainingQueue
-from tbdesk.reports.model_text import describe_training
-from tbdesk.training.job import Job
+from tbdesk.domain.language import tr
+from tbdesk.reports.folded_text import describe_training
+from tbdesk.training.job_file import Job
 from tbdesk.training.recipes import RECIPES
 from tbdesk.ui import dialogs, widgets
 from tbdesk.ui.models import parts
 from tbdesk.ui.session import Session
 from tbdesk.ui.theme import ACCENT
 
-TASK_TITLES = {"tb": "TB", "pneumonia": "Pneumonia", "lungs": "Lung masks"}
 _PLOTTED_LOSSES = 400
 
 
@@ -30,25 +30,31 @@ class TrainPage(QWidget):
         self._announced: set[Queued] = set()
         self._shown: object = None
         self._weights = ""
-        self.task, self.recipe, self.about = widgets.Choice(TASK_TITLES), widgets.Choice(), widgets.label(role="quiet")
+        self.task, self.recipe, self.about = (
+            widgets.Choice(parts.TASK_TITLES),
+            widgets.Choice(),
+            widgets.label(role="quiet"),
+        )
         self.name = QLineEdit(f"clinic-{date.today()}")
         self.settings = QLineEdit(placeholderText="epochs=10 rate=0.001,0.0001")
-        self.settings.setToolTip("Optional. Several values with commas make a sweep, with a model for each")
-        self.folds = widgets.Choice({0: "None", 3: "3 folds", 5: "5 folds", 10: "10 folds"})
-        self.weights = widgets.button("From the internet, if needed", self._choose_weights)
-        self.start = parts.Runner(session, "Start training", self._start)
+        self.settings.setToolTip(tr("Optional. Several values with commas make a sweep, with a model for each"))
+        self.folds = widgets.Choice(
+            {0: tr("Usual")} | {count: tr("{count} folds").format(count=count) for count in (3, 5, 10)}
+        )
+        self.weights = widgets.button(tr("From the internet, if needed"), self._choose_weights)
+        self.start = parts.Runner(session, tr("Start training"), self._start)
         self.task.chosen.connect(self._offer_recipes)
-        self.recipe.chosen.connect(lambda name: self.about.setText(RECIPES[self.task.value][name][1]))
+        self.recipe.chosen.connect(lambda name: self.about.setText(tr(RECIPES[self.task.value][name][1])))
         self._offer_recipes("tb")
         form = QFormLayout()
         for title, widget in (
-            ("Task", self.task),
-            ("Recipe", self.recipe),
+            (tr("Task"), self.task),
+            (tr("Recipe"), self.recipe),
             ("", self.about),
-            ("Name", self.name),
-            ("Settings", self.settings),
-            ("Cross-validation", self.folds),
-            ("Backbone weights", self.weights),
+            (tr("Name"), self.name),
+            (tr("Settings"), self.settings),
+            (tr("Cross-validation"), self.folds),
+            (tr("Backbone weights"), self.weights),
         ):
             form.addRow(title, widget)
 
@@ -57,14 +63,16 @@ class TrainPage(QWidget):
         self.stop, self.resume, self.discard = (
             widgets.button(title, partial(self._with_chosen, act))
             for title, act in (
-                ("Stop", queue.stop),
-                ("Resume", lambda job: queue.start(job.name)),
-                ("Discard", queue.discard),
+                (tr("Stop"), queue.stop),
+                (tr("Resume"), lambda job: queue.start(job.name)),
+                (tr("Discard"), queue.discard),
             )
         )
         advice = widgets.label(
-            "It learns from the labels, lesions and masks in this workspace, "
-            "and holds a quarter of the patients out to measure on. You can go on working meanwhile.",
+            tr(
+                "It learns from the labels, test results, lesions and masks in this workspace, "
+                "and is measured on patients whom it did not learn from. You can go on working meanwhile."
+            ),
             "quiet",
         )
         left = widgets.holder(
@@ -72,7 +80,7 @@ class TrainPage(QWidget):
                 form,
                 advice,
                 self.start,
-                widgets.heading("Jobs"),
+                widgets.heading(tr("Jobs")),
                 self.jobs,
                 widgets.row(self.stop, self.resume, self.discard),
             )
@@ -84,8 +92,8 @@ class TrainPage(QWidget):
             parts.text_box(),
         )
         (losses, self.loss_curve), (aucs, self.auc_curve) = (
-            parts.plot("Step", "Loss"),
-            parts.plot("Step", "AUC, held out"),
+            parts.plot(tr("Step"), tr("Loss")),
+            parts.plot(tr("Step"), tr("AUC, held out")),
         )
         aucs.setYRange(0.4, 1)
         aucs.setXLink(losses)
@@ -110,8 +118,8 @@ class TrainPage(QWidget):
         self.recipe.chosen.emit(self.recipe.value)
 
     def _choose_weights(self) -> None:
-        self._weights = QFileDialog.getExistingDirectory(self, "A folder from: tbdesk models pack")
-        self.weights.setText(self._weights[-28:].replace("&", "&&") or "From the internet, if needed")
+        self._weights = QFileDialog.getExistingDirectory(self, tr("A folder from: tbdesk models pack"))
+        self.weights.setText(self._weights[-28:].replace("&", "&&") or tr("From the internet, if needed"))
 
     def _start(self) -> None:
         task, queue = self.task.value, self._queue
@@ -132,7 +140,7 @@ class TrainPage(QWidget):
         def ask(planned: tuple[list[Job], list[str]]) -> None:
             jobs, notes = planned
             if notes:
-                dialogs.confirm(self, "\n".join(notes), "Train without them", lambda: begin(jobs))
+                dialogs.confirm(self, "\n".join(notes), tr("Train without them"), lambda: begin(jobs))
             else:
                 begin(jobs)
 
@@ -165,7 +173,9 @@ class TrainPage(QWidget):
             if job.state in ("done", "failed") and job not in self._announced:
                 self._announced.add(job)
                 self._session.said.emit(
-                    f"Training {job.name} is done" if job.report else f"Training {job.name} failed: {job.message}"
+                    tr("Training {name} is done").format(name=job.name)
+                    if job.report
+                    else tr("Training {name} failed: {message}").format(name=job.name, message=job.message)
                 )
                 self.finished.emit(job.name)
         self._show()
@@ -177,11 +187,11 @@ class TrainPage(QWidget):
             return
         self._shown = state
         self.stop.setEnabled(bool(job and self._queue.is_busy_with(job.name)))
-        self.stop.setText("Stop now" if job and job.state == "stopping" else "Stop")
+        self.stop.setText(tr("Stop now") if job and job.state == "stopping" else tr("Stop"))
         self.resume.setEnabled(bool(job and job.state in ("stopped", "failed")))
         self.discard.setEnabled(bool(job and not self.stop.isEnabled()))
         job = job or Queued("", "stopped")
-        self.status.setText(_status(job) if job.name else "No job yet")
+        self.status.setText(_status(job) if job.name else tr("No job yet"))
         self.bar.setRange(0, max(1, job.progress.total))
         self.bar.setValue(job.progress.done if job.state == "running" else 0)
         stride = 1 + len(job.losses) // _PLOTTED_LOSSES
@@ -198,11 +208,15 @@ def _status(job: Queued) -> str:
     if job.state == "running":
         left = job.seconds_left
         remaining = (
-            "" if left is None else f", about {left / 60:.0f} min left" if left >= 90 else f", about {left:.0f} s left"
+            ""
+            if left is None
+            else tr(", about {left:.0f} min left").format(left=left / 60)
+            if left >= 90
+            else tr(", about {left:.0f} s left").format(left=left)
         )
-        return parts.progress_text(job.progress) + remaining if job.progress.stage else "Starting…"
+        return parts.progress_text(job.progress) + remaining if job.progress.stage else tr("Starting…")
     return (
-        "Done. It is stored, and not active: see the Models page"
+        tr("Done. It is stored, and not active: see the Models page")
         if job.report
         else f"{job.state.capitalize()}. {job.message}"
     )

@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QTabWidget, QWidget
 
 from tbdesk.desk.modelling import Modelling
 from tbdesk.desk.training_queue import TrainingQueue
+from tbdesk.domain.language import tr
 from tbdesk.ui import widgets
 from tbdesk.ui.models.calibrate import CalibratePage
 from tbdesk.ui.models.evaluate import EvaluatePage
@@ -16,7 +17,7 @@ from tbdesk.ui.session import Session
 class ModelsWindow(QWidget):
     def __init__(self, parent: QWidget, session: Session) -> None:
         super().__init__(parent, Qt.WindowType.Window)
-        self.setWindowTitle("Models – tbdesk")
+        self.setWindowTitle(tr("Models – tbdesk"))
         self.queue, self._modelling = TrainingQueue(session.desk), Modelling(session.desk)
         self.library = LibraryPage(session, self._modelling)
         self.train = TrainPage(session, self.queue)
@@ -24,10 +25,10 @@ class ModelsWindow(QWidget):
         self.calibrate = CalibratePage(session, self._modelling)
         self.tabs = QTabWidget()
         for title, page in (
-            ("Models", self.library),
-            ("Train", self.train),
-            ("Evaluate", self.evaluate),
-            ("Calibrate", self.calibrate),
+            (tr("Models"), self.library),
+            (tr("Train"), self.train),
+            (tr("Evaluate"), self.evaluate),
+            (tr("Calibrate"), self.calibrate),
         ):
             self.tabs.addTab(page, title)
         self.setLayout(widgets.column(self.tabs))

@@ -10,11 +10,13 @@ from tbdesk.desk.records import Row
 from tbdesk.desk.viewing import AXIAL
 from tbdesk.desk.worklist import Critic
 from tbdesk.domain.annotations import LESION_KINDS, LESIONS, NOTE, TASK_TITLES, TASKS, label_field, pack
+from tbdesk.domain.language import tr
 from tbdesk.screening.calls import is_volume
 from tbdesk.ui import widgets
 from tbdesk.ui.actions import LABEL_KEYS
 from tbdesk.ui.case import CasePanel
 from tbdesk.ui.session import Session
+from tbdesk.ui.wording import WORDS, titles
 
 _NOTE_PAUSE_MS = 800
 
@@ -23,7 +25,7 @@ class NoteEdit(QPlainTextEdit):
     """Saves when typing pauses, to the study that it was showing."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(placeholderText="Note", tabChangesFocus=True)
+        super().__init__(placeholderText=tr("Note"), tabChangesFocus=True)
         self._session = session
         self._row: Row | None = None
         self._pause = QTimer(self, singleShot=True, interval=_NOTE_PAUSE_MS)
@@ -58,11 +60,11 @@ class LabelPanel(QWidget):
         self._session, self._case = session, case
         self._label_actions = [actions[f"label{number}"] for number in range(len(LABEL_KEYS))]
         self._buttons = [widgets.action_button(action) for action in self._label_actions]
-        self.task = widgets.Choice(TASK_TITLES)
+        self.task = widgets.Choice(titles(TASK_TITLES))
         self.task.chosen.connect(lambda task: session.change_query(task=task))
         self.doubt = widgets.label(role="warning")
         self.note = NoteEdit(session)
-        self.kind = widgets.Choice({kind: kind.capitalize() for kind in LESION_KINDS})
+        self.kind = widgets.Choice({kind: WORDS[kind] for kind in LESION_KINDS})
         self.kind.chosen.connect(self._choose_kind)
         self.lesions = QListWidget()
         self.lesions.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -83,14 +85,14 @@ class LabelPanel(QWidget):
                 grid,
                 self.doubt,
                 self.note,
-                widgets.heading("Lesions"),
+                widgets.heading(tr("Lesions")),
                 widgets.row(self.kind, buttons("box", "polygon")),
                 self.lesions,
                 buttons("delete_lesion"),
-                widgets.heading("Lung mask"),
+                widgets.heading(tr("Lung mask")),
                 buttons("brush", "eraser"),
                 buttons("smaller", "larger"),
-                widgets.heading("Changes"),
+                widgets.heading(tr("Changes")),
                 buttons("undo", "redo", "history"),
                 None,
                 margin=10,
@@ -131,7 +133,7 @@ class LabelPanel(QWidget):
     def _show(self) -> None:
         session, row, study = self._session, self._session.current, self._session.study
         task = session.query.task
-        labels = list(TASKS[task].items())
+        labels = list(titles(TASKS[task]).items())
         for number, (action, button) in enumerate(zip(self._label_actions, self._buttons, strict=True)):
             action.setVisible(number < len(labels))
             button.setVisible(number < len(labels))
@@ -150,8 +152,8 @@ class LabelPanel(QWidget):
             is_scan = bool(row and is_volume(row.source))
             self.lesions.addItems(
                 [
-                    f"{lesion.kind}, {'polygon' if len(lesion.points) > 2 else 'box'}"
-                    + f", slice {lesion.slice + 1}" * is_scan
+                    f"{lesion.kind}, {tr('polygon') if len(lesion.points) > 2 else tr('box')}"
+                    + tr(", slice {slice}").format(slice=lesion.slice + 1) * is_scan
                     for lesion in lesions
                 ]
             )

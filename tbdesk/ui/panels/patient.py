@@ -21,12 +21,13 @@ from tbdesk.domain.annotations import (
     with_lab,
 )
 from tbdesk.domain.facts import LAB_DAYS, LAB_RESULTS, RESISTANCES, RISK_FACTORS, Lab
+from tbdesk.domain.language import tr
 from tbdesk.reports import cells
 from tbdesk.ui import widgets
 from tbdesk.ui.session import Session
-from tbdesk.ui.wording import SEXES
+from tbdesk.ui.wording import SEXES, WORDS, titles
 
-_SHARED_ID = "Another study has this ID with another name, sex or birth date. Correct the wrong one."
+_SHARED_ID = tr("Another study has this ID with another name, sex or birth date. Correct the wrong one.")
 _TESTS = ("Xpert", "Smear", "Culture", "Truenat", "LAM", "Other")
 
 
@@ -59,30 +60,30 @@ class FieldEdit(QLineEdit):
             try:
                 self._session.set_field(self._field, self._parse(self.text()), self._row)
             except ValueError as error:
-                self._session.failed.emit(f"Not saved: {error}")
+                self._session.failed.emit(tr("Not saved: {error}").format(error=error))
             self._show()
 
 
 class LabDialog(QDialog):
     def __init__(self, parent: QWidget, name: str) -> None:
         super().__init__(parent)
-        self.setWindowTitle("Laboratory result")
+        self.setWindowTitle(tr("Laboratory result"))
         self.test = widgets.Choice({test: test for test in _TESTS})
         self.date = QDateEdit(QDate.currentDate())
         self.date.setDisplayFormat("yyyy-MM-dd")
         self.date.setCalendarPopup(True)
-        self.outcome = widgets.Choice({result: result.capitalize() for result in reversed(LAB_RESULTS)})
-        self.resistance = widgets.Choice({"": "Not tested"} | {word: word.capitalize() for word in RESISTANCES})
+        self.outcome = widgets.Choice({result: WORDS[result] for result in reversed(LAB_RESULTS)})
+        self.resistance = widgets.Choice({"": tr("Not tested")} | {word: WORDS[word] for word in RESISTANCES})
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Save | QDialogButtonBox.StandardButton.Cancel)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         form = QFormLayout(self)
         form.addRow(widgets.label(name, "strong"))
         for title, widget in (
-            ("Test", self.test),
-            ("Sample taken", self.date),
-            ("Result", self.outcome),
-            ("Rifampicin", self.resistance),
+            (tr("Test"), self.test),
+            (tr("Sample taken"), self.date),
+            (tr("Result"), self.outcome),
+            (tr("Rifampicin"), self.resistance),
         ):
             widget.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
             form.addRow(title, widget)
@@ -103,18 +104,18 @@ class PatientPanel(QWidget):
         self.age = FieldEdit(
             session, AGE, lambda row: "" if row.header.age is None else f"{row.header.age:g}", cells.age
         )
-        self.age.setPlaceholderText("Years, or “8 months”")
-        self.sex = widgets.Choice({"": "Not recorded"} | SEXES)
-        self.answers = {field: widgets.Segments({"yes": "Yes", "no": "No"}) for field in RISK_FACTORS}
-        self.follow_up = widgets.Choice({"": "Not started"} | FOLLOW_UP_STAGES)
+        self.age.setPlaceholderText(tr("Years, or “8 months”"))
+        self.sex = widgets.Choice({"": tr("Not recorded")} | SEXES)
+        self.answers = {field: widgets.Segments({"yes": tr("Yes"), "no": tr("No")}) for field in RISK_FACTORS}
+        self.follow_up = widgets.Choice({"": tr("Not started")} | titles(FOLLOW_UP_STAGES))
         self.warning, self.joined = widgets.label(role="warning"), widgets.label(role="quiet")
         self.labs = QListWidget()
         self.labs.setWordWrap(True)
         self.labs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.labs.setFixedHeight(84)
         form = QFormLayout()
-        form.addRow("Patient ID", self.patient_id)
-        form.addRow("Age", self.age)
+        form.addRow(tr("Patient ID"), self.patient_id)
+        form.addRow(tr("Age"), self.age)
         self._choices: dict[str, widgets.Choice | widgets.Segments] = {
             SEX: self.sex,
             **self.answers,
@@ -124,11 +125,18 @@ class PatientPanel(QWidget):
             form.addRow(field_title(field), widget)
             widget.chosen.connect(lambda value, field=field: session.set_field(field, value))
         lab_buttons = widgets.row(
-            widgets.button("Add result…", self.ask_for_lab), widgets.button("Remove", self._remove_lab)
+            widgets.button(tr("Add result…"), self.ask_for_lab), widgets.button(tr("Remove"), self._remove_lab)
         )
         self.setLayout(
             widgets.column(
-                form, self.warning, widgets.heading("Laboratory"), self.labs, lab_buttons, self.joined, None, margin=10
+                form,
+                self.warning,
+                widgets.heading(tr("Laboratory")),
+                self.labs,
+                lab_buttons,
+                self.joined,
+                None,
+                margin=10,
             )
         )
         session.current_changed.connect(self._show)
@@ -163,17 +171,21 @@ class PatientPanel(QWidget):
         self.labs.clear()
         self.labs.addItems(
             [
-                " ".join(filter(None, lab)) + ("" if lab in applying else f" (over {LAB_DAYS} days from this study)")
+                " ".join(filter(None, lab))
+                + ("" if lab in applying else tr(" (over {value} days from this study)").format(value=LAB_DAYS))
                 for lab in own
             ]
         )
         joined = [
-            RISK_FACTORS[field]
+            tr(RISK_FACTORS[field])
             for field in RISK_FACTORS
             if study and getattr(study.facts, field) and not study.fields.get(field)
         ]
         joined += [" ".join(filter(None, lab)) for lab in applying if lab not in own]
-        widgets.show_text(self.joined, f"From this patient's other studies: {'; '.join(joined)}." if joined else "")
+        widgets.show_text(
+            self.joined,
+            tr("From this patient's other studies: {joined}.").format(joined="; ".join(joined)) if joined else "",
+        )
         is_shared = study and len(records.with_patient_id(study.header.patient_id)) > len(records.same_patient(study))
         widgets.show_text(
             self.warning,

@@ -2,20 +2,21 @@
 
 from collections.abc import Mapping
 
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QAction, QColor, QPainter, QPaintEvent, QPolygonF
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QListWidget, QWidget
 
-from tbdesk.desk.settings import clinic_setting
-from tbdesk.domain.annotations import READING, READINGS
+from tbdesk.domain.annotations import READING, READINGS, TASKS
 from tbdesk.domain.facts import Facts
-from tbdesk.domain.results import Result, Screened
+from tbdesk.domain.language import tr
+from tbdesk.domain.resistance import describe_mdr
+from tbdesk.domain.results import Cavity, Measured, Result, Screened
 from tbdesk.domain.thresholds import logit
-from tbdesk.domain.triage import MDR_IF_NEW, MDR_IF_TREATED, Outcome, mdr_estimate, reason
+from tbdesk.domain.triage import Outcome, reason
 from tbdesk.ui import widgets
 from tbdesk.ui.session import Session
 from tbdesk.ui.theme import OUTCOME_COLOURS, QUIET, TEXT
-from tbdesk.ui.wording import outcome_text, percent, score_text
+from tbdesk.ui.wording import outcome_text, percent, score_text, titles
 
 _GAUGE_LOGITS = (-9.0, 7.0)
 
@@ -67,6 +68,8 @@ class ScoreGauge(QWidget):
 
 
 class TriagePanel(QWidget):
+    place_chosen = Signal(tuple)
+
     def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
         super().__init__()
         self._session = session
@@ -75,18 +78,28 @@ class TriagePanel(QWidget):
             widgets.label(),
             widgets.label(role="strong"),
         )
-        self.caveat = widgets.label("No TB signs; other disease not assessed.", "quiet")
+        self.caveat = widgets.label(tr("No TB signs; other disease not assessed."), "quiet")
         self.gauge, self.meaning, self.mdr = ScoreGauge(), widgets.label(role="quiet"), widgets.label()
         self.pneumonia = widgets.label()
-        self._child = widgets.holder(widgets.column(widgets.heading("Pneumonia, ages 1 to 5"), self.pneumonia))
+        self._child = widgets.holder(widgets.column(widgets.heading(tr("Pneumonia, ages 1 to 5")), self.pneumonia))
+        self.tb_type, self.cavities = widgets.label(), QListWidget()
+        self._listed: tuple[Cavity, ...] = ()
+        self.cavities.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.cavities.clicked.connect(lambda index: self.place_chosen.emit(self._listed[index.row()].place))
+        self._kind = widgets.holder(widgets.column(widgets.heading(tr("TB type, if TB is confirmed")), self.tb_type))
+        self._hollows = widgets.holder(
+            widgets.column(widgets.heading(tr("Possible cavities: click to see")), self.cavities)
+        )
         self.reading = widgets.label(role="quiet")
-        self._step = widgets.holder(widgets.column(widgets.heading("Next step"), self.next_step))
-        self._score = widgets.holder(widgets.column(widgets.heading("TB score"), self.gauge, self.meaning))
+        self._step = widgets.holder(widgets.column(widgets.heading(tr("Next step")), self.next_step))
+        self._score = widgets.holder(widgets.column(widgets.heading(tr("TB score")), self.gauge, self.meaning))
         self._resistance = widgets.holder(
-            widgets.column(widgets.heading("Drug resistance, if TB is confirmed"), self.mdr)
+            widgets.column(widgets.heading(tr("Drug resistance, if TB is confirmed")), self.mdr)
         )
         buttons = widgets.row(*(widgets.action_button(actions[reading]) for reading in READINGS))
-        self.footer = widgets.holder(widgets.column(widgets.heading("Your reading"), buttons, self.reading, margin=10))
+        self.footer = widgets.holder(
+            widgets.column(widgets.heading(tr("Your reading")), buttons, self.reading, margin=10)
+        )
         self.setLayout(
             widgets.column(
                 self.outcome,
@@ -95,6 +108,8 @@ class TriagePanel(QWidget):
                 self._step,
                 self._score,
                 self._resistance,
+                self._kind,
+                self._hollows,
                 self._child,
                 None,
                 margin=10,
@@ -110,11 +125,11 @@ class TriagePanel(QWidget):
         outcome = study.outcome if study and result else None
         facts = study.facts if study else Facts()
         self.outcome.setText(
-            "" if row is None else "Blind reading" if session.query.is_blind else outcome_text(outcome)
+            "" if row is None else tr("Blind reading") if session.query.is_blind else outcome_text(outcome)
         )
         self.outcome.setStyleSheet(f"color: {OUTCOME_COLOURS[outcome]};")
         self.caveat.setVisible(outcome is Outcome.NORMAL)
-        missing = "The file is missing. " if row and row.is_missing else ""
+        missing = tr("The file is missing. ") if row and row.is_missing else ""
         widgets.show_text(self.reason, missing + (f"{reason(result, facts, name_hiv=True)}." if result else ""))
         self._step.setVisible(outcome is not None)
         self.next_step.setText("" if outcome is None else outcome.next_step)
@@ -122,15 +137,45 @@ class TriagePanel(QWidget):
         child = result.pneumonia if isinstance(result, Screened) else None
         self._child.setVisible(child is not None)
         if child:
+            verdict = tr("Likely") if child.is_likely else tr("Unlikely")
             self.pneumonia.setText(
-                f"{'Likely' if child.is_likely else 'Unlikely'}: score {score_text(child.score)}, "
-                f"threshold {score_text(child.threshold)}. "
-                "This has no part in TB triage."
+                tr("{verdict}: score {score}, threshold {threshold}. This has no part in TB triage.").format(
+                    verdict=verdict, score=score_text(child.score), threshold=score_text(child.threshold)
+                )
             )
         self._resistance.setVisible(outcome in (Outcome.TB, Outcome.REVIEW))
-        self.mdr.setText("" if outcome is None else _mdr_text(outcome, facts))
-        recorded = READINGS.get(row.field(READING)) if row else None
-        self.reading.setText(f"Recorded: {recorded}" if recorded else "One key records it and moves on." if row else "")
+        scan = result if isinstance(result, Measured) else None
+        lacks_history = facts.previous_tb is None and not facts.resistance
+        estimate = describe_mdr(facts, session.desk.settings.mdr_rates, scan.mdr if scan else None)
+        self.mdr.setText(estimate + ("\n" + tr("Enter previous TB on the Patient tab.")) * lacks_history)
+        self._show_scan(scan)
+        recorded = tr(READINGS.get(row.field(READING), "")) if row else None
+        self.reading.setText(
+            tr("Recorded: {recorded}").format(recorded=recorded)
+            if recorded
+            else tr("One key records it and moves on.")
+            if row
+            else ""
+        )
+
+    def _show_scan(self, scan: Measured | None) -> None:
+        kind = scan.tb_type if scan else None
+        self._kind.setVisible(kind is not None)
+        if kind:
+            lines = [f"{tr(TASKS['tb-type'][name])}: {percent(chance)}" for name, chance in kind.likeliest_first]
+            lines += [
+                tr("{title}: not learned").format(title=title)
+                for name, title in titles(TASKS["tb-type"]).items()
+                if name not in kind.chances
+            ]
+            self.tb_type.setText("\n".join([*lines, tr("From the model {model}.").format(model=kind.model)]))
+        self._hollows.setVisible(scan is not None)
+        if (cavities := scan.cavities if scan else ()) != self._listed or not self.cavities.count():
+            self._listed = cavities
+            self.cavities.clear()
+            self.cavities.addItems(list(map(_cavity_text, cavities)) or [tr("None found")])
+            self.cavities.setEnabled(bool(cavities))
+            self.cavities.setFixedHeight(min(self.cavities.count(), 5) * self.cavities.sizeHintForRow(0) + 12)
 
     def _show_score(self, result: Result | None) -> None:
         self._score.setVisible(isinstance(result, Screened))
@@ -149,26 +194,21 @@ class TriagePanel(QWidget):
             own = desk.choices.calibration(result.model_hash)
             shipped = desk.models.tb.bands if desk.models.tb.name == result.model else None
             if bands := own.bands if own else shipped:
-                rate = clinic_setting(desk.database).prevalence
+                rate = desk.settings.prevalence
                 chance = bands.chance_of_tb(result.thresholds.band(result.score), rate)
+                origin = tr("from your own films") if own else tr("from public films")
                 lines.insert(
                     0,
-                    f"If {percent(rate)} of those you screen have TB, about {percent(chance)} "
-                    f"with a score in this band do (from {'your own' if own else 'public'} films).",
+                    tr(
+                        "If {percent} of those you screen have TB, about {percent2} with a score in this "
+                        "band do ({origin})."
+                    ).format(percent=percent(rate), percent2=percent(chance), origin=origin),
                 )
             self.meaning.setText("\n".join(lines))
 
 
-def _mdr_text(outcome: Outcome, facts: Facts) -> str:
-    estimate = mdr_estimate(outcome, facts)
-    if estimate is None:
-        return (
-            f"{MDR_IF_NEW:.1%} if never treated, {MDR_IF_TREATED:.1%} if treated before. "
-            "Enter previous TB on the Patient tab."
-        )
-    if estimate.basis == "lab":
-        return f"{'Resistant' if estimate.probability else 'Sensitive'}, by a laboratory test."
-    return (
-        f"{estimate.probability:.1%}, from treatment history (WHO, worldwide, 2019). "
-        "Only a drug-susceptibility test decides."
+def _cavity_text(cavity: Cavity) -> str:
+    side = tr("Right lung") if cavity.is_right else tr("Left lung")
+    return tr("{side}, {diameter_mm:.0f} mm, slice {place}").format(
+        side=side, diameter_mm=cavity.diameter_mm, place=cavity.place[0] + 1
     )

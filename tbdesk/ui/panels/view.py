@@ -9,11 +9,13 @@ from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from tbdesk.desk.viewing import SLABS
+from tbdesk.domain.language import tr
 from tbdesk.imaging.rendering import FILTERS
 from tbdesk.ui import widgets
 from tbdesk.ui.case import CasePanel
 from tbdesk.ui.theme import ACCENT, QUIET, SURFACE
 from tbdesk.ui.viewer.viewer import LAYOUTS
+from tbdesk.ui.wording import titles
 
 _SLAB_MM = (5.0, 10.0, 20.0, 40.0)
 
@@ -22,8 +24,8 @@ class PresetChoice(widgets.Choice):
     def __init__(self, case: CasePanel) -> None:
         super().__init__()
         self._case = case
-        self.setPlaceholderText("Custom")
-        self.setToolTip("Window presets; the number keys pick them")
+        self.setPlaceholderText(tr("Custom"))
+        self.setToolTip(tr("Window presets; the number keys pick them"))
         self._presets: object = None
         self.chosen.connect(self.pick)
         case.viewing_changed.connect(self._show)
@@ -47,8 +49,14 @@ class ViewPanel(QWidget):
     def __init__(self, case: CasePanel, actions: Mapping[str, QAction]) -> None:
         super().__init__()
         self._case = case
-        self.filter, self.planes, self.slab = widgets.Choice(FILTERS), widgets.Choice(LAYOUTS), widgets.Choice(SLABS)
-        self.slab_mm = widgets.Choice({thickness: f"{thickness:g} mm" for thickness in _SLAB_MM})
+        self.filter, self.planes, self.slab = (
+            widgets.Choice(titles(FILTERS)),
+            widgets.Choice(LAYOUTS),
+            widgets.Choice(titles(SLABS)),
+        )
+        self.slab_mm = widgets.Choice(
+            {thickness: tr("{thickness:g} mm").format(thickness=thickness) for thickness in _SLAB_MM}
+        )
         for name in ("filter", "slab", "slab_mm"):
             getattr(self, name).chosen.connect(lambda value, name=name: self._set(name, value))
         self.planes.chosen.connect(lambda planes: case.active.show_planes(planes))
@@ -58,7 +66,7 @@ class ViewPanel(QWidget):
         self._plotted: object = None
         self._scan = widgets.holder(
             widgets.column(
-                widgets.heading("CT"),
+                widgets.heading(tr("CT")),
                 self.planes,
                 widgets.row(self.slab, self.slab_mm),
                 widgets.action_button(actions["load_mask"]),
@@ -70,18 +78,20 @@ class ViewPanel(QWidget):
 
         self.setLayout(
             widgets.column(
-                widgets.heading("Window"),
+                widgets.heading(tr("Window")),
                 self._plot_place,
                 widgets.row(self.filter, buttons("invert")),
-                widgets.heading("Orientation"),
+                widgets.heading(tr("Orientation")),
                 buttons("rotate", "flip_across", "flip_down"),
-                widgets.heading("Overlays and tools"),
+                widgets.heading(tr("Overlays and tools")),
                 buttons("fill", "text"),
                 buttons("ruler", "compare"),
                 self._scan,
                 widgets.label(
-                    "Left drag: window and level. Middle or Shift drag: pan. "
-                    "Right drag or Ctrl and wheel: zoom. Wheel: slices. Click: crosshair.",
+                    tr(
+                        "Left drag: window and level. Middle or Shift drag: pan. "
+                        "Right drag or Ctrl and wheel: zoom. Wheel: slices. Click: crosshair."
+                    ),
                     "quiet",
                 ),
                 None,
@@ -117,7 +127,7 @@ class ViewPanel(QWidget):
     def _take_region(self) -> None:
         low, high = self.region.getRegion()
         if (viewing := self._case.active.viewing) and high > low:
-            viewing.chosen_curve = replace(viewing.curve, level=(low + high) / 2, width=high - low, name="Custom")
+            viewing.chosen_curve = replace(viewing.curve, level=(low + high) / 2, width=high - low, name=tr("Custom"))
             self._case.refresh()
 
     def _set(self, name: str, value: object) -> None:

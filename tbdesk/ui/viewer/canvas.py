@@ -10,6 +10,7 @@ from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QTransform, QWheel
 from PySide6.QtWidgets import QWidget
 
 from tbdesk.desk.viewing import Viewing
+from tbdesk.domain.language import tr
 from tbdesk.ui.viewer.painting import Layers, PlanePainter, draw_captions
 
 _ZOOM_RANGE = (0.2, 64.0)
@@ -185,7 +186,7 @@ class Canvas(QWidget):
         darker = -1 if viewing.film(self.axis).low_is_white != viewing.is_inverted else 1
         level = curve.level + darker * moved.y() * curve.width / _DRAG_PX_FOR_A_WINDOW
         width = float(np.clip(curve.width * math.exp(moved.x() / _DRAG_PX_FOR_A_WINDOW), 1e-3, 1e7))
-        viewing.chosen_curve = replace(curve, level=level, width=width, name="Custom")
+        viewing.chosen_curve = replace(curve, level=level, width=width, name=tr("Custom"))
         self.changed.emit()
 
     def _move_crosshair(self, viewing: Viewing, point: QPointF) -> None:

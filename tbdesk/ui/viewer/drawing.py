@@ -10,13 +10,21 @@ from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
 from tbdesk.desk.viewing import AXIAL
 from tbdesk.domain.annotations import LESION_KINDS, Lesion
+from tbdesk.domain.language import tr
 from tbdesk.imaging.film import Film
 from tbdesk.ui.theme import LESION_COLOUR, RULER_COLOUR, TEXT
 from tbdesk.ui.viewer.canvas import Canvas
 from tbdesk.ui.viewer.painting import draw_text
 from tbdesk.ui.viewer.viewer import Viewer
 
-TOOLS = {"window": "Window", "ruler": "Ruler", "box": "Box", "polygon": "Polygon", "brush": "Brush", "eraser": "Eraser"}
+TOOLS = {
+    "window": tr("Window"),
+    "ruler": tr("Ruler"),
+    "box": tr("Box"),
+    "polygon": tr("Polygon"),
+    "brush": tr("Brush"),
+    "eraser": tr("Eraser"),
+}
 _GRAB_PX = 8
 _BRUSH_PX = (2.0, 150.0)
 
@@ -80,13 +88,13 @@ class Drawing(QObject):
         viewing = canvas.viewing
         assert viewing
         if self.tool != "ruler" and canvas.axis != AXIAL:
-            self.refused.emit("Lesions and masks are drawn on axial slices")
+            self.refused.emit(tr("Lesions and masks are drawn on axial slices"))
             return
         if self._slice != viewing.cursor[canvas.axis]:
             self._slice, self._points = viewing.cursor[canvas.axis], []
         if self.tool in ("brush", "eraser"):
             if viewing.mask is None:
-                self.refused.emit("There is no lung mask to correct here yet")
+                self.refused.emit(tr("There is no lung mask to correct here yet"))
                 return
             self._side = (
                 0
@@ -190,8 +198,10 @@ class Drawing(QObject):
 
 def length_text(film: Film, line: QLineF) -> str:
     if film.spacing_mm is None:
-        return f"{line.length():.0f} px (no scale in the file)"
-    length = f"{math.hypot(line.dy() * film.spacing_mm[0], line.dx() * film.spacing_mm[1]):.1f} mm"
+        return tr("{length:.0f} px (no scale in the file)").format(length=line.length())
+    length = tr("{spacing_mm:.1f} mm").format(
+        spacing_mm=math.hypot(line.dy() * film.spacing_mm[0], line.dx() * film.spacing_mm[1])
+    )
     return f"{length} ({film.spacing_note})" if film.spacing_note else length
 
 

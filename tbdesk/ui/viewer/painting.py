@@ -8,6 +8,7 @@ from PySide6.QtCore import QLineF, QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QTransform
 
 from tbdesk.desk.viewing import PLANE_NAMES, SLABS, Viewing
+from tbdesk.domain.language import tr
 from tbdesk.imaging import rendering
 from tbdesk.imaging.film import Film
 from tbdesk.ui.theme import ACCENT, LUNG_COLOURS, TEXT
@@ -15,11 +16,7 @@ from tbdesk.ui.theme import ACCENT, LUNG_COLOURS, TEXT
 _Align = Qt.AlignmentFlag
 _OPPOSITES = dict(zip("LRAPHF", "RLPAFH", strict=True))
 _FILL_ALPHA = 60
-# Clear where the model sees little, then from amber to red.
-_HEAT = [
-    QColor(255, round(215 * (1 - level / 255)), 30, min(80, max(0, round((level - 10) * 0.9)))).rgba()
-    for level in range(256)
-]
+_HEAT = [QColor(*colour).rgba() for colour in rendering.HEAT.tolist()]
 
 
 @dataclass
@@ -113,12 +110,15 @@ def draw_captions(
     curve = viewing.curve
     digits = ".3g" if curve.width < 10 else ".0f"
     look = [f"L {curve.level:{digits}}", f"W {curve.width:{digits}}"]
-    look += ["Inverted"] * viewing.is_inverted + [rendering.FILTERS[viewing.filter]] * (viewing.filter != "none")
-    look += [f"Zoom {zoom:.1f}×"] * (zoom != 1) + ["Mirrored"] * (transform.determinant() < 0)
-    place = [
-        f"{PLANE_NAMES[axis] if viewing.is_volume else 'Image'}\n{viewing.cursor[axis] + 1}/{viewing.shape[axis]}"
-    ] * (viewing.shape[axis] > 1)
-    place += [f"{SLABS[viewing.slab]} {viewing.slab_mm:g} mm"] * (viewing.slab != "none")
+    look += [tr("Inverted")] * viewing.is_inverted + [tr(rendering.FILTERS[viewing.filter])] * (
+        viewing.filter != "none"
+    )
+    look += [tr("Zoom {zoom:.1f}×").format(zoom=zoom)] * (zoom != 1) + [tr("Mirrored")] * (transform.determinant() < 0)
+    plane = tr(PLANE_NAMES[axis]) if viewing.is_volume else tr("Image")
+    place = [f"{plane}\n{viewing.cursor[axis] + 1}/{viewing.shape[axis]}"] * (viewing.shape[axis] > 1)
+    place += [tr("{slab} {slab_mm:g} mm").format(slab=tr(SLABS[viewing.slab]), slab_mm=viewing.slab_mm)] * (
+        viewing.slab != "none"
+    )
     texts = {
         _Align.AlignLeft | _Align.AlignTop: "\n".join(
             painter.fontMetrics().elidedText(line, Qt.TextElideMode.ElideRight, area.width() // 2 - 12)
@@ -161,8 +161,8 @@ def value_under(film: Film, point: QPointF) -> str:
         return ""
     pixel = film.pixels[int(point.y()), int(point.x())][None]
     if film.is_padding(pixel)[0]:
-        return "Outside the exposure"
-    return f"{film.values(pixel)[0]:.0f} HU" if film.is_hu else f"{film.values(pixel)[0]:.6g}"
+        return tr("Outside the exposure")
+    return tr("{pixel:.0f} HU").format(pixel=film.values(pixel)[0]) if film.is_hu else f"{film.values(pixel)[0]:.6g}"
 
 
 def draw_text(painter: QPainter, area: QRect, alignment: Qt.AlignmentFlag, text: str, colour: str) -> None:

@@ -4,12 +4,13 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QGridLayout, QScrollBar, QWidget
 
 from tbdesk.desk.viewing import AXIAL, CORONAL, SAGITTAL, Viewing
+from tbdesk.domain.language import tr
 from tbdesk.ui import widgets
 from tbdesk.ui.viewer.canvas import Canvas
 from tbdesk.ui.viewer.painting import Layers
 
 ALL_PLANES = 3
-LAYOUTS = {AXIAL: "Axial", CORONAL: "Coronal", SAGITTAL: "Sagittal", ALL_PLANES: "Three planes"}
+LAYOUTS = {AXIAL: tr("Axial"), CORONAL: tr("Coronal"), SAGITTAL: tr("Sagittal"), ALL_PLANES: tr("Three planes")}
 
 
 class Viewer(QWidget):

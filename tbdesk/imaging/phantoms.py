@@ -1,6 +1,7 @@
-"""Drawn films and scans. No real image is in the tests."""
+"""Drawn films and scans, for the self-test, the tests and the manual's pictures."""
 
 import functools
+from typing import Any
 
 import cv2
 import numpy as np
@@ -8,21 +9,21 @@ import numpy as np
 SIZE = 512
 
 
-def _blur(picture, sigma):
+def _blur(picture: np.ndarray, sigma: float) -> np.ndarray:
     return cv2.GaussianBlur(picture.astype(np.float32), (0, 0), sigma)
 
 
-def _shape(*points):
+def _shape(*points: tuple[int, int]) -> np.ndarray:
     canvas = np.zeros((SIZE, SIZE), np.float32)
-    cv2.fillPoly(canvas, [np.array(points, np.int32)], 1)
+    cv2.fillPoly(canvas, [np.array(points, np.int32)], (1,))
     return canvas
 
 
-def _both_sides(half):
+def _both_sides(half: np.ndarray) -> np.ndarray:
     return np.maximum(half, half[:, ::-1])
 
 
-def _curve(points, thickness):
+def _curve(points: list[Any], thickness: int) -> np.ndarray:
     """A smooth line through `points`."""
     steps = np.linspace(0, 1, 60)
     fitted = [
@@ -30,12 +31,12 @@ def _curve(points, thickness):
         for axis in np.array(points).T
     ]
     canvas = np.zeros((SIZE, SIZE), np.float32)
-    cv2.polylines(canvas, [np.array(fitted).T.astype(np.int32)], False, 1, thickness)
+    cv2.polylines(canvas, [np.array(fitted).T.astype(np.int32)], False, (1,), thickness)
     return canvas
 
 
 @functools.cache
-def lung_field():
+def lung_field() -> np.ndarray:
     """True inside the drawn lungs."""
     right = _shape(
         (200, 62),
@@ -72,7 +73,7 @@ def lung_field():
 
 
 @functools.cache
-def chest(seed=0, sick=False):
+def chest(seed: int = 0, sick: bool = False) -> np.ndarray:
     """An 8-bit frontal chest film. A sick one has a mottled patch in the right upper lobe, at the picture's left."""
     rng = np.random.default_rng(seed)
     lungs = _blur(lung_field(), 2.5)
@@ -102,10 +103,10 @@ def chest(seed=0, sick=False):
     film += 0.02 * _blur(np.minimum(vessels, 7), 1.6) * lungs
     hila = _blur(_both_sides(_curve([(212, 185), (200, 235), (182, 300)], 22)), 10)
     film += lungs * (0.1 * hila + (0.1 + 0.3 * hila) * _blur(rng.standard_normal(film.shape), 2.5))
-    film -= 0.14 * _blur(cv2.ellipse(np.zeros_like(film), (345, 425), (34, 17), 10, 0, 360, 1, -1), 6)
+    film -= 0.14 * _blur(cv2.ellipse(np.zeros_like(film), (345, 425), (34, 17), 10, 0, 360, (1,), -1), 6)
     film += 0.45 * body * _blur(rng.standard_normal(film.shape), 12)
     if sick:
-        patch = _blur(cv2.circle(np.zeros_like(film), (160, 150), 50, 1, -1), 10)
+        patch = _blur(cv2.circle(np.zeros_like(film), (160, 150), 50, (1,), -1), 10)
         film += patch * lungs * (0.22 + 0.45 * _blur(rng.standard_normal(film.shape), 3))
     film += 0.02 * _blur(rng.standard_normal(film.shape), 1.2)
     # No two people have the same ribs.
@@ -115,8 +116,8 @@ def chest(seed=0, sick=False):
     )
     film = cv2.remap(
         film.astype(np.float32),
-        np.float32(columns + bend_x),
-        np.float32(rows + bend_y),
+        (columns + bend_x).astype(np.float32),
+        (rows + bend_y).astype(np.float32),
         cv2.INTER_LINEAR,
         borderMode=cv2.BORDER_REPLICATE,
     )
@@ -127,11 +128,11 @@ CT_SPACING_MM = (4.0, 2.0, 2.0)
 
 
 @functools.cache
-def chest_ct():
+def chest_ct() -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """HU on the standard axes, and each part's truth. The right lung is the larger, and lies at low x."""
     z, y, x = (axis * step for axis, step in zip(np.ogrid[:80, :150, :180], CT_SPACING_MM, strict=True))
 
-    def ball(centre, radii):
+    def ball(centre: tuple[float, ...], radii: tuple[float, ...]) -> Any:
         return (
             sum(((axis - middle) / radius) ** 2 for axis, middle, radius in zip((z, y, x), centre, radii, strict=True))
             <= 1

@@ -1,0 +1,182 @@
+"""Screens what the X-ray machine sends, or saves in the watched folder, and passes the results on to the PACS."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock, Timeout
+
+from tbdesk.desk.desk import Desk
+from tbdesk.desk.records import Row, Study
+from tbdesk.desk.sending import Courier, Round, can_be_sent
+from tbdesk.desk.settings import SENDING_SINCE, Settings
+from tbdesk.domain.errors import UserError
+from tbdesk.domain.language import tr
+from tbdesk.domain.peers import parse_senders
+from tbdesk.workspace.database import INBOX
+
+if TYPE_CHECKING:
+    from tbdesk.pacs.receiver import Receiver
+
+RETRY_S = 30.0
+_TICK_S = 0.25
+_WATCH_S = 2.0
+_IDLE_S = 20.0
+
+
+class Feed:
+    """One process at a time runs a workspace's feed. Another waits, and takes over when that one ends."""
+
+    def __init__(self, desk: Desk) -> None:
+        self._desk, self._inbox = desk, desk.database.folder / INBOX
+        self._lock = FileLock(desk.database.folder / "feed.lock", mode=0o600, thread_local=False)
+        self._receiver: Receiver | None = None
+        self._following: Settings | None = None
+        self._rows: object = None
+        self._unfinished: set[Path] = set()
+        """Folders that may hold something without a result."""
+        self._awaited: set[Row] = set()
+        self._offered: set[str] = set()
+        self._watch_at = self._listen_at = self._send_at = 0.0
+        self._problem = ""
+        self.courier = Courier(desk)
+        self.last_round = Round()
+        self.on_result: Callable[[Study], None] = lambda study: None
+
+    @property
+    def status(self) -> str:
+        """Empty when there is nothing to say."""
+        settings = self._desk.settings
+        if settings.has_feed and not self._lock.is_locked:
+            return tr("Another tbdesk is running the feed")
+        parts = [tr("Receiving on port {port}").format(port=settings.port)] * bool(self._receiver)
+        parts += [tr("Watching {folder}").format(folder=Path(settings.watched_folder).name)] * bool(
+            settings.watched_folder
+        )
+        return ". ".join([*parts, *self.problems])
+
+    @property
+    def problems(self) -> list[str]:
+        _, waiting, why = self.last_round
+        unsent = tr("Waiting for the PACS: {count}. {why}").format(count=waiting, why=why) if waiting else ""
+        return list(filter(None, (self._problem, self._receiver.problem if self._receiver else "", unsent)))
+
+    def send(self, studies: Sequence[Study]) -> int:
+        """Returns how many of them can be sent."""
+        self._send_at = 0
+        return self.courier.request(studies)
+
+    async def run(self) -> None:
+        sending = asyncio.ensure_future(self._keep_sending())
+        try:
+            while not sending.done():
+                try:
+                    if self._is_in_charge():
+                        await self._follow_settings()
+                        await self._look()
+                except UserError as error:
+                    self._problem = str(error)
+                await asyncio.sleep(_TICK_S)
+            sending.result()
+        finally:
+            sending.cancel()
+
+    def close(self) -> None:
+        self._stop_receiver()
+        self.courier.close()
+        self._lock.release(force=True)
+
+    def _is_in_charge(self) -> bool:
+        settings = self._desk.settings
+        if not self._lock.is_locked and (settings.has_feed or settings.pacs):
+            with contextlib.suppress(Timeout):
+                self._lock.acquire(blocking=False)
+        return self._lock.is_locked
+
+    async def _follow_settings(self) -> None:
+        desk, settings = self._desk, self._desk.settings
+        if settings != self._following:
+            if self._following is None or _receiving(settings) != _receiving(self._following):
+                await desk.run(self._stop_receiver)
+            self._following, self._rows = settings, None
+            self._listen_at = self._send_at = 0
+        if self._rows is not desk.records.rows:  # They are all new after a restore or a change of model.
+            self._rows = desk.records.rows
+            desk.fed.open([self._inbox, *map(Path, filter(None, [settings.watched_folder]))])
+            self._unfinished = {folder for folder in self._inbox.glob("*") if folder.is_dir()}
+            self._watch_at = 0
+        if settings.receive and not self._receiver and time.monotonic() >= self._listen_at:
+            self._listen_at = time.monotonic() + RETRY_S
+            await desk.run(self._start_receiver, settings)
+            self._problem = ""
+
+    def _start_receiver(self, settings: Settings) -> None:
+        from tbdesk.pacs.receiver import Receiver  # pynetdicom is slow to load.
+
+        self._receiver = Receiver(self._inbox, settings.ae_title, settings.port, parse_senders(settings.senders))
+
+    def _stop_receiver(self) -> None:
+        receiver, self._receiver, self._problem = self._receiver, None, ""
+        if receiver:
+            receiver.close()
+
+    async def _look(self) -> None:
+        desk, receiver, began = self._desk, self._receiver, time.monotonic()
+        self._unfinished.update(receiver.take_arrivals() if receiver else ())
+        folders = [folder for folder in self._unfinished if not (receiver and receiver.is_filling(folder))]
+        self._unfinished.difference_update(folders)
+        is_watching = bool(desk.settings.watched_folder) and began >= self._watch_at
+        if is_watching:
+            watched = Path(desk.settings.watched_folder)
+            missing = tr("The watched folder cannot be found")
+            if await desk.run(watched.is_dir):
+                self._problem = self._problem.replace(missing, "")
+                folders.append(watched)
+            else:
+                self._problem = missing
+        if folders:
+            await desk.fed.scan(folders)
+            rows = desk.fed.rows_under(folders)
+            self._awaited.update(row for row in rows if row.outcome is None)
+            self._offer([row.study for row in rows if row.study and row.outcome is not None])
+        if is_watching:
+            self._watch_at = time.monotonic() + max(_WATCH_S, 20 * (time.monotonic() - began))
+        self._follow_awaited()
+
+    def _follow_awaited(self) -> None:
+        rows = self._desk.records.rows
+        self._awaited = {row for row in self._awaited if rows.get(row.source.key) is row and not row.is_missing}
+        done = [row.study for row in self._awaited if row.study and row.outcome is not None]
+        self._awaited = {row for row in self._awaited if row.outcome is None}
+        self._desk.screening.add(self._awaited)  # Opening a folder empties the queue.
+        self._offer(done)
+        for study in done:
+            self.on_result(study)
+
+    def _offer(self, studies: Sequence[Study]) -> None:
+        new = {study.id for study in studies if can_be_sent(study)} - self._offered
+        if new and self._desk.settings.send_results:
+            self.courier.deliveries.request_new(new, self._desk.database.setting(SENDING_SINCE))
+            self._offered |= new
+            self._send_at = self._send_at if self.last_round.waiting else 0
+
+    async def _keep_sending(self) -> None:
+        busy_at = 0.0
+        while True:
+            if self._lock.is_locked and self._desk.settings.pacs and time.monotonic() >= self._send_at:
+                self._send_at = time.monotonic() + RETRY_S
+                try:
+                    self.last_round = await self._desk.run(self.courier.send_owed)
+                except UserError as error:
+                    self._problem = str(error)
+                busy_at = time.monotonic() if self.last_round.sent else busy_at
+            if time.monotonic() - busy_at > _IDLE_S:
+                self.courier.rest()
+            await asyncio.sleep(_TICK_S)
+
+
+def _receiving(settings: Settings) -> tuple[object, ...]:
+    return settings.receive, settings.ae_title, settings.port, settings.senders

@@ -1,0 +1,8 @@
+"""How many threads or processes are worth starting."""
+
+import os
+
+
+def core_count() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

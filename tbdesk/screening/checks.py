@@ -1,0 +1,132 @@
+"""The self-test's checks. Each runs in a child process on drawings, and returns what it found or raises."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from pydicom import uid
+from pydicom.pixels.encoders.base import RLELosslessEncoder
+
+from tbdesk.domain.errors import UserError
+from tbdesk.imaging import drawn_files
+from tbdesk.imaging.ct.lungs import LEFT, RIGHT, mask_lungs
+from tbdesk.imaging.dicom.pixels import READABLE_SYNTAXES
+from tbdesk.imaging.discovery import Finder, describe_image
+from tbdesk.imaging.film import Film
+from tbdesk.imaging.geometry import Box
+from tbdesk.imaging.phantoms import chest, chest_ct
+from tbdesk.imaging.preparation import prepare
+from tbdesk.imaging.reading import read, read_film
+from tbdesk.imaging.volume import Volume
+from tbdesk.models.bundle import Bundle
+from tbdesk.models.catalogue import SHIPPED
+from tbdesk.models.classifiers import load_classifier
+from tbdesk.models.folded import FOLDED, Folded, Subject, base_of
+from tbdesk.models.graph import Graph
+from tbdesk.screening.modality import NOBODY, PictureReader
+
+EXPECTED = "expected.json"
+"""Beside the shipped models: what each gave on two drawn films when it was built."""
+_TOLERANCE = 0.25
+_LOSSY_ERROR = 0.02
+_LEAST_DICE = 0.9
+
+
+def _lossless_jpeg(pixels: np.ndarray) -> bytes:
+    return bytes(imagecodecs.jpeg8_encode(pixels, lossless=True, predictor=1, bitspersample=12))
+
+
+def _rle(pixels: np.ndarray) -> bytes:
+    return RLELosslessEncoder.encode(drawn_files.dataset(pixels), encoding_plugin="pydicom")
+
+
+_ENCODERS: dict[uid.UID, Callable[[np.ndarray], bytes | bytearray]] = {
+    uid.RLELossless: _rle,
+    uid.JPEGBaseline8Bit: lambda pixels: imagecodecs.jpeg8_encode(pixels, 95),
+    uid.JPEGExtended12Bit: lambda pixels: imagecodecs.jpeg8_encode(pixels, 95, bitspersample=12),
+    uid.JPEGLossless: _lossless_jpeg,
+    uid.JPEGLosslessSV1: _lossless_jpeg,
+    uid.JPEGLSLossless: imagecodecs.jpegls_encode,
+    uid.JPEGLSNearLossless: lambda pixels: imagecodecs.jpegls_encode(pixels, 2),
+    uid.JPEG2000Lossless: lambda pixels: imagecodecs.jpeg2k_encode(pixels, codecformat="j2k", reversible=True),
+    uid.JPEG2000: lambda pixels: imagecodecs.jpeg2k_encode(pixels, 80, codecformat="j2k", reversible=False),
+    **dict.fromkeys(
+        (uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K),
+        lambda pixels: imagecodecs.htj2k_encode(pixels, reversible=True),
+    ),
+}
+_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000, ".jpg")
+
+
+def decoders(folder: Path) -> str:
+    failed = []
+    for form in (*READABLE_SYNTAXES, ".png", ".jpg", ".tif", ".bmp"):
+        is_deep = form not in (uid.JPEGBaseline8Bit, ".jpg", ".bmp")
+        pixels = chest()[::4, ::4].astype(np.uint16 if is_deep else np.uint8) * (16 if is_deep else 1)
+        try:
+            decoded = read_film(describe_image(_written(folder, form, pixels))).pixels
+            is_right = np.abs(decoded - pixels.astype(float)).mean() <= _LOSSY_ERROR * pixels.max() * (form in _LOSSY)
+        except Exception:  # Whatever stops one decoder, the others are still tried.
+            is_right = False
+        failed += [] if is_right else [form.name if isinstance(form, uid.UID) else form]
+    if failed:
+        raise UserError(f"Images in these forms cannot be read: {'; '.join(failed)}")
+    return f"{len(READABLE_SYNTAXES)} DICOM transfer syntaxes, PNG, JPEG, TIFF and BMP"
+
+
+def _written(folder: Path, form: str, pixels: np.ndarray) -> Path:
+    if not isinstance(form, uid.UID):
+        return drawn_files.picture(folder / f"film{form}", pixels)
+    frame = bytes(_ENCODERS[form](pixels)) if form.is_compressed else None
+    stored = pixels if form.is_little_endian else pixels.byteswap()
+    return drawn_files.dicom(folder / "film.dcm", stored, form, frame, BitsStored=min(12, 8 * pixels.itemsize))
+
+
+def ct_masks(folder: Path) -> str:
+    hu, truth = chest_ct()
+    drawn_files.ct_series(folder / "ct", hu)
+    drawn_files.volume_file(folder / "ct" / "scan.nii.gz", hu)
+    dice = []
+    for volume in map(read, Finder().find([folder / "ct"])):
+        assert isinstance(volume, Volume)
+        mask = mask_lungs(volume)
+        for side, lung in ((RIGHT, truth["right"]), (LEFT, truth["left"])):
+            dice.append(2 * ((mask == side) & lung).sum() / ((mask == side).sum() + lung.sum()))
+    if len(dice) < 4 or min(dice) < _LEAST_DICE:
+        raise UserError("The lungs of a drawn CT were not found where they are")
+    return f"Dice {min(dice):.2f} on a drawn scan, as DICOM and as NIfTI"
+
+
+def models(_: Path) -> str:
+    try:
+        expected = json.loads((SHIPPED / EXPECTED).read_bytes())
+    except (OSError, ValueError) as error:
+        raise UserError("The models' reference answers are missing or damaged") from error
+    for name, wanted in expected.items():
+        bundle = Bundle.open(SHIPPED / name)
+        for part in bundle.parts():
+            for file in part.files:
+                part.read(file)
+        if bundle.hash != wanted["hash"]:
+            raise UserError(f"The model {name} is not the one that this tbdesk ships")
+        if not np.allclose(model_outputs(bundle), wanted["outputs"], rtol=0.03, atol=_TOLERANCE):
+            raise UserError(f"The model {name} gives wrong answers on this computer. Do not screen with it")
+    return f"{len(expected)} models are whole, and answer as they did when built"
+
+
+def model_outputs(bundle: Bundle) -> list[float]:
+    films = [Film(chest(1, is_sick)) for is_sick in (False, True)]
+    pictures = [prepare(film).picture for film in films]
+    if bundle.kind == FOLDED:
+        reader, model = PictureReader(bundle.recipe, base_of(bundle)), Folded(bundle)
+        return [
+            10 * chance for film in films for chance in model.chances(Subject(reader.values(film), NOBODY))[-1].tolist()
+        ]
+    if bundle.task in ("tb", "pneumonia"):
+        classifier = load_classifier(bundle)
+        return [classifier.assess(picture, Box()).logit for picture in pictures]
+    # The 8-bit inspector rounds a little differently on each kind of processor, so only its mean is compared.
+    graph = Graph(bundle)
+    return [float(graph.run(picture, Box()).mean()) for picture in pictures]
