@@ -13,6 +13,13 @@ import psutil
 from tbdesk.screening.evaluation import exact_interval
 
 Rows = dict[Path, dict[str, str]]
+FIRST_PAINT = """
+import os, sys
+from PySide6.QtWidgets import QMainWindow
+QMainWindow.paintEvent = lambda *_: os._exit(0)
+from tbdesk.__main__ import main
+main()
+"""
 
 
 def data_folder() -> Path:

@@ -29,9 +29,11 @@ from tbdesk.training.splitting import pupil_folds
 from tbdesk.training.subjects import Pupil
 
 LABELS = ("ds", "mdr")
-COPIES = 24
+COPIES = 60
 SVM = recipes.named("mdr")
-NETWORK = dataclasses.replace(recipes.named("mdr", "conv68"), input_px=64, slices=48, steps=500, batch=8, rate=3e-3)
+NETWORK = dataclasses.replace(
+    recipes.named("mdr", "seven-conv"), preparation="lung-box", input_px=64, slices=48, steps=800, batch=8, rate=2e-3
+)
 NODULE_NETWORK = dataclasses.replace(recipes.named("mdr", "seven-conv"), input_px=48, slices=12, steps=400, batch=16)
 
 
@@ -40,14 +42,14 @@ def bench() -> Bench:
 
 
 def shrunk(volume: Volume) -> Volume:
-    """To pixels of 1.5 mm and slices of 3 mm or more, which keeps the run short."""
+    """To pixels of 2 mm and slices of 3 mm or more, which keeps the run short."""
     up, back, across = volume.grid.spacing_mm
     step = max(1, round(3 / up))
     planes = [
-        cv2.resize(plane, None, fx=across / 1.5, fy=back / 1.5, interpolation=cv2.INTER_AREA)
+        cv2.resize(plane, None, fx=across / 2, fy=back / 2, interpolation=cv2.INTER_AREA)
         for plane in volume.voxels[::step]
     ]
-    return Volume(np.stack(planes), Grid(np.zeros(3), np.diag([up * step, 1.5, 1.5])[:, ::-1]), is_hu=True)
+    return Volume(np.stack(planes), Grid(np.zeros(3), np.diag([up * step, 2, 2])[:, ::-1]), is_hu=True)
 
 
 def varied_copy(rng: np.random.Generator, volume: Volume, lung_places: np.ndarray, lesions: int) -> Volume:
@@ -75,7 +77,7 @@ def planted_pupils(data: Path) -> dict[recipes.Recipe, list[Pupil]]:
     for patient, volume in ((name, shrunk(volume)) for name, volume in patients.items()):
         places = np.argwhere((mask_lungs(volume) > 0) & (volume.voxels < -600))
         for number in range(COPIES):
-            scan = Scan(varied_copy(rng, volume, places, number % 2 * rng.integers(3, 6)), {})
+            scan = Scan(varied_copy(rng, volume, places, number % 2 * rng.integers(6, 11)), {})
             for recipe in (SVM, NETWORK):
                 values = scan.values(dataclasses.asdict(recipe))
                 pupils[recipe].append(Pupil(f"{patient}-{number}", patient, LABELS[number % 2], values, NOBODY))

@@ -17,7 +17,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from benchmarks.common import data_folder, memory_mb
+from benchmarks.common import FIRST_PAINT, data_folder, memory_mb
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.importing import plan_labels
 from tbdesk.desk.worklist import Scope
@@ -30,13 +30,6 @@ from tbdesk.ui.theme import apply_theme
 from tbdesk.ui.window import MainWindow
 
 LEFT = Qt.MouseButton.LeftButton
-_FIRST_PAINT = """
-import os, sys
-from PySide6.QtWidgets import QMainWindow
-QMainWindow.paintEvent = lambda *_: os._exit(0)
-from tbdesk.__main__ import main
-main()
-"""
 
 
 def milliseconds(act: Callable[[], object]) -> float:
@@ -260,7 +253,7 @@ def training(scratch: Path) -> None:
 
 def start(scratch: Path) -> None:
     def first_paint() -> None:
-        subprocess.run([sys.executable, "-c", _FIRST_PAINT], env=os.environ | {"TBDESK_HOME": str(scratch)}, check=True)
+        subprocess.run([sys.executable, "-c", FIRST_PAINT], env=os.environ | {"TBDESK_HOME": str(scratch)}, check=True)
 
     report("from the command to the first paint", [milliseconds(first_paint) for _ in range(5)])
 

@@ -1,8 +1,9 @@
 import asyncio
 import csv
-import dataclasses
 import os
 from pathlib import Path
+
+from tests.drawn_models import fitted_to_drawings
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
@@ -12,13 +13,8 @@ import qasync
 from tbdesk.cli.commands import run_command
 from tbdesk.cli.parser import parse
 from tbdesk.desk.desk import Desk
-from tbdesk.domain.thresholds import Thresholds, logit
-from tbdesk.imaging.film import Film
-from tbdesk.imaging.phantoms import chest
 from tbdesk.models.bundle import Bundle
-from tbdesk.models.catalogue import DEFAULTS, Catalogue
-from tbdesk.models.graph import sigmoid
-from tbdesk.screening.screener import FilmScreener
+from tbdesk.models.catalogue import DEFAULTS
 from tbdesk.ui.theme import apply_theme
 from tests.driver import Driver
 
@@ -39,20 +35,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def models():
-    """Shipped networks, with their limits fitted to drawings: a healthy one is normal, and a sick one TB."""
-    shipped = Catalogue().model_set(tb="tb-transformer")
-    settings = shipped.inspector.settings | {
-        "greatest_distance": 1.15 * shipped.inspector.settings["greatest_distance"]
-    }
-    lenient = dataclasses.replace(shipped, inspector=dataclasses.replace(shipped.inspector, settings=settings))
-    screener = FilmScreener(lenient)
-    healthy, sick = (
-        [logit(screener.screen(Film(chest(seed, sick))).result.score) for seed in range(8)] for sick in (False, True)
-    )
-    gap = min(sick) - max(healthy)
-    assert gap > 0
-    thresholds = Thresholds(*(float(sigmoid(max(healthy) + share * gap)) for share in (0.45, 0.55)))
-    return dataclasses.replace(lenient, tb=dataclasses.replace(shipped.tb, thresholds=thresholds))
+    return fitted_to_drawings()
 
 
 @pytest.fixture

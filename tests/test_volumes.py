@@ -13,6 +13,7 @@ from tbdesk.imaging.masks import import_mask
 from tbdesk.imaging.phantoms import CT_SPACING_MM, chest_ct
 from tbdesk.imaging.reading import Stack, read
 from tests.files import item, opened
+from tests.scans import volume
 
 HU, PARTS = chest_ct()
 SLAB = HU[30:42]
@@ -195,3 +196,13 @@ def test_screening_scans(tmp_path, screen):
     for name, cause in causes.items():
         assert (rows[name]["triage"], rows[name]["mask"]) == ("not_screened", "")
         assert cause in rows[name]["reason"]
+
+
+def test_air_in_a_thick_table_that_touches_the_back_is_not_lung():
+    hu, parts = chest_ct()
+    hu = hu.copy()
+    hu[:, 120:148, 30:150] = np.maximum(hu[:, 120:148, 30:150], 100)
+    hu[:, 132:140, 40:80] = -990
+    mask = mask_lungs(volume(hu))
+    assert not mask[:, 120:].any()
+    assert (mask[parts["right"]] > 0).mean() > 0.98

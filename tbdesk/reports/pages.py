@@ -13,7 +13,7 @@ from tbdesk.domain.language import tr
 WIDTH_PX = 700
 """Of what is printed. Sizes below are in these pixels."""
 PICTURE = "picture"
-_PICTURE_HEIGHT_PX = 420
+_PICTURE_HEIGHT_PX = 540
 
 
 class Page(NamedTuple):
@@ -48,7 +48,7 @@ def banner(text: str, colour: str) -> str:
 
 def fields(pairs: Iterable[tuple[str, str]]) -> str:
     rows = (
-        f'<tr><td width="170" style="color: #444">{_escaped(title)}</td><td>{_escaped(text)}</td></tr>'
+        f'<tr><td width="170" style="color: #444">{_escaped(title)}</td><td dir="ltr">{_escaped(text)}</td></tr>'
         for title, text in pairs
     )
     return f'<table width="100%" cellspacing="0" cellpadding="2">{"".join(rows)}</table>'

@@ -96,6 +96,9 @@ def patient_page(report: PatientReport, picture: np.ndarray | None) -> pages.Pag
         parts.append(pages.paragraph(tr("The image cannot be shown: its file is missing or unreadable.")))
     else:
         caption = tr("Colour, if any, marks what the software found suspect. This picture is not for diagnosis.")
-        parts += [pages.figure(picture), pages.paragraph(caption, "font-size: 10px; color: #444; text-align: center")]
+        parts += [
+            pages.figure(picture),
+            pages.paragraph(caption, "font-size: 10px; color: #444; text-align: center; margin-bottom: 12px"),
+        ]
     parts.append(pages.fields([*report.findings(), (tr("Study ID in tbdesk"), report.study_id)]))
     return pages.page(tr("Tuberculosis screening report"), report.clinic, parts, picture, one=True)

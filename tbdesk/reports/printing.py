@@ -6,7 +6,7 @@ import re
 import sys
 from pathlib import Path
 
-from PySide6.QtCore import QBuffer, QMarginsF, QRectF, QSizeF, Qt, QUrl
+from PySide6.QtCore import QBuffer, QLoggingCategory, QMarginsF, QRectF, QSizeF, Qt, QUrl
 from PySide6.QtGui import (
     QFont,
     QFontDatabase,
@@ -32,6 +32,7 @@ _NUMBER_PX = 24
 
 def load_fonts() -> None:
     """The installer brings fonts for the scripts that an offline PC may lack."""
+    QLoggingCategory.setFilterRules("qt.text.font.db=false")  # It tells of each font that it passes over.
     for path in sorted((RESOURCES / "fonts").glob("*")):
         QFontDatabase.addApplicationFont(str(path))
 

@@ -46,7 +46,7 @@ _PAGES = {
         {
             "watched_folder": (tr("Watched folder"), tr("Where the machine saves its films")),
             "receive": (tr("Receive films over the network"), ""),
-            "senders": (tr("Only from"), "XRAY1@192.168.1.20, CT@192.168.1.21"),
+            "senders": (tr("Only from"), tr("Such as XRAY1@192.168.1.20, CT@192.168.1.21")),
             "ae_title": (tr("This computer's AE title"), ""),
             "port": (tr("Port"), ""),
         },
@@ -56,7 +56,7 @@ _PAGES = {
             "A result goes into its own study as a picture and a report. What cannot be sent waits, and is tried again."
         ),
         {
-            "pacs": (tr("PACS"), "PACS@192.168.1.5:104"),
+            "pacs": (tr("PACS"), tr("Such as PACS@192.168.1.5:104")),
             "send_results": (tr("Send the result of each new film from the X-ray machine"), ""),
         },
     ),

@@ -31,8 +31,10 @@ QPushButton:checked, QToolButton:checked {{ background: {SELECTED}; border-color
 QPushButton:disabled, QToolButton:disabled {{ background: {SURFACE}; border-color: {RAISED}; }}
 QLineEdit, QPlainTextEdit, QListWidget {{ border: 1px solid {LINE}; border-radius: 4px; padding: 3px; }}
 QLineEdit:focus, QPlainTextEdit:focus {{ border-color: {ACCENT}; }}
-QListWidget::indicator {{ border: 1px solid {QUIET}; border-radius: 2px; width: 11px; height: 11px; }}
-QListWidget::indicator:checked {{ background: {ACCENT}; }}
+QListWidget::indicator, QCheckBox::indicator {{
+    border: 1px solid {QUIET}; border-radius: 2px; width: 11px; height: 11px;
+}}
+QListWidget::indicator:checked, QCheckBox::indicator:checked {{ background: {ACCENT}; }}
 QTableView {{ border: none; font-size: 12px; }}
 QHeaderView::section {{ background: {BACKGROUND}; color: {QUIET}; border: none; padding: 4px 3px; font-size: 12px; }}
 QTabWidget::pane {{ border: none; border-top: 1px solid {LINE}; }}

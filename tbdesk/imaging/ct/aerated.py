@@ -95,7 +95,7 @@ def _airway(hu: np.ndarray, air: np.ndarray, midline: int) -> np.ndarray:
 
 
 def _lung_air(hu: np.ndarray, air: np.ndarray, midline: int) -> np.ndarray:
-    """Leaves out gas in the gut, which lies low, and in the gullet, which lies in the middle."""
+    """Leaves out gas in the gut, which lies low; in the gullet, in the middle; and in the table, behind."""
     core = air & (hu < _CORE_HU)
     labels, count = ndimage.label(core)
     if not count:
@@ -105,12 +105,17 @@ def _lung_air(hu: np.ndarray, air: np.ndarray, midline: int) -> np.ndarray:
     large = np.flatnonzero(sizes >= sizes.max() / 3)
     main = max(large, key=lambda label: regions[label - 1][0].stop)
     bottom, top = regions[main - 1][0].start, regions[main - 1][0].stop
+    front, back = (
+        min(regions[label - 1][1].start for label in large),
+        max(regions[label - 1][1].stop for label in large),
+    )
     is_lung = np.zeros(count + 1, bool)
     for label in np.flatnonzero(sizes * _CELL_ML >= 0.5):
-        heights, _, columns = regions[label - 1]
+        heights, rows, columns = regions[label - 1]
         is_high = heights.stop > bottom + 0.55 * (top - bottom) and heights.start < top + 20 / CELL_MM
         offset_mm = abs((columns.start + columns.stop) / 2 - midline) * CELL_MM
-        is_lung[label] = is_high and (label in large or 20 < offset_mm < 110)
+        is_in_chest = 20 < offset_mm < 110 and front <= (rows.start + rows.stop) / 2 <= back
+        is_lung[label] = is_high and (label in large or is_in_chest)
     lungs = is_lung[labels]
     # Hazy lung joins the clear lung that it touches. A pocket as dark as open air is gas, and never does.
     is_gas = ~is_lung & (np.bincount(labels[core & (hu < -850)], minlength=count + 1) > sizes / 5)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from tbdesk.domain.results import Cavity
 from tbdesk.imaging.ct.cavities import find_hollows
@@ -19,6 +20,7 @@ _SLICE_MM = 2.0
 _HAZY_HU = -650
 _SOLID = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))  # Wider than a vessel outside the hilum.
 _SPOT_MM2 = 25
+_LESION_ML = (0.5, 3)
 _DISEASED_ZONE_ML = 2.0
 
 
@@ -36,24 +38,27 @@ def measure_regions(volume: Volume, mask: np.ndarray) -> Regions:
     kept = heights[::step]
     hu = np.stack([cv2.resize(volume.voxels[z], size[::-1], interpolation=cv2.INTER_AREA) for z in kept])
     sides = np.stack([cv2.resize(mask[z], size[::-1], interpolation=cv2.INTER_NEAREST_EXACT) for z in kept])
+    dense = ((sides > 0) & (hu > DENSE_HU)).view(np.uint8)
+    solid = np.stack([cv2.morphologyEx(plane, cv2.MORPH_OPEN, _SOLID) for plane in dense])
     sums, cavities = np.zeros((ZONES, 8)), []
 
     def zone(index: int, side: int) -> int:
         return 3 * (side - RIGHT) + 3 * index // len(kept)
 
     for index, side in itertools.product(range(len(kept)), (RIGHT, LEFT)):
-        sums[zone(index, side), :-1] += _pixel_counts(hu[index], sides[index] == side)
+        sums[zone(index, side), :-1] += _pixel_counts(hu[index], sides[index] == side, solid[index])
     for (index, row, column), diameter_mm, voxels in find_hollows(hu, sides, step * between_slices, _PIXEL_MM):
         side = int(sides[index, row, column]) or (RIGHT if 2 * column < size[1] else LEFT)
         sums[zone(index, side), -1] += voxels
         place = (kept[index], round(row * mask.shape[1] / size[0]), round(column * mask.shape[2] / size[1]))
         cavities.append(Cavity(place, round(diameter_mm, 1), side == RIGHT))
     widest_first = tuple(sorted(cavities, key=lambda cavity: -cavity.diameter_mm))
-    measures = _measures(sums, _PIXEL_MM**2 * step * between_slices / 1000, widest_first)
+    voxel_ml = _PIXEL_MM**2 * step * between_slices / 1000
+    measures = _measures(sums, voxel_ml, widest_first) + _lesion_counts(solid, sides > 0, voxel_ml)
     return Regions(measures, widest_first[:MOST_CAVITIES])
 
 
-def _pixel_counts(plane: np.ndarray, lung: np.ndarray) -> tuple[Any, ...]:
+def _pixel_counts(plane: np.ndarray, lung: np.ndarray, solid: np.ndarray) -> tuple[Any, ...]:
     """All, their sum in HU, the dense, the hazy, the low-density and the solid; and then small dense spots."""
     inside, dense = plane[lung], (lung & (plane > DENSE_HU)).view(np.uint8)
     areas = cv2.connectedComponentsWithStats(dense)[2][1:, cv2.CC_STAT_AREA]
@@ -63,9 +68,22 @@ def _pixel_counts(plane: np.ndarray, lung: np.ndarray) -> tuple[Any, ...]:
         np.count_nonzero(dense),
         np.count_nonzero((inside > _HAZY_HU) & (inside <= DENSE_HU)),
         np.count_nonzero(inside < LOW_DENSITY_HU),
-        np.count_nonzero(cv2.morphologyEx(dense, cv2.MORPH_OPEN, _SOLID)),
+        np.count_nonzero(solid[lung]),
         np.count_nonzero(areas * _PIXEL_MM**2 < _SPOT_MM2),
     )
+
+
+def _lesion_counts(solid: np.ndarray, lungs: np.ndarray, voxel_ml: float) -> tuple[float, ...]:
+    """How many separate solid lesions there are of each size, and how much of them lies clear of the pleura."""
+    labels, count = ndimage.label(solid)
+    sizes = np.bincount(labels[solid > 0], minlength=count + 1)[1:]
+    inner = np.stack([cv2.erode(plane, _SOLID, iterations=2) for plane in lungs.view(np.uint8)])
+    inside = np.bincount(labels[(solid & inner) > 0], minlength=count + 1)[1:]
+    # Hilar vessels, and the chest wall where the mask takes some in, lie mostly at the lung's edge.
+    is_clear = inside > sizes / 2
+    found = [np.count_nonzero(is_clear & (sizes * voxel_ml > least_ml)) for least_ml in _LESION_ML]
+    found += [np.count_nonzero(sizes * voxel_ml > least_ml) for least_ml in _LESION_ML]
+    return tuple(np.log1p([*found, inside.sum() * voxel_ml, sizes[is_clear].sum() * voxel_ml]).round(5).tolist())
 
 
 def _measures(sums: np.ndarray, pixel_ml: float, cavities: tuple[Cavity, ...]) -> tuple[float, ...]:
