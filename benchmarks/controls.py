@@ -34,7 +34,9 @@ SVM = recipes.named("mdr")
 NETWORK = dataclasses.replace(
     recipes.named("mdr", "seven-conv"), preparation="lung-box", input_px=64, slices=48, steps=800, batch=8, rate=2e-3
 )
-NODULE_NETWORK = dataclasses.replace(recipes.named("mdr", "seven-conv"), input_px=48, slices=12, steps=400, batch=16)
+NODULE_NETWORK = dataclasses.replace(
+    recipes.named("mdr", "flatten3"), input_px=48, slices=12, steps=300, batch=32, optimiser="adam", rate=3e-3
+)
 
 
 def bench() -> Bench:
@@ -118,7 +120,10 @@ def report_nodules(data: Path, scratch: Path) -> None:
         for row in csv.DictReader(file):
             stack = stacks[row["key"]]
             sizes[row["key"]] = np.count_nonzero(stack, axis=(1, 2)).max()
-            levels = centred(stack, (recipe.slices, recipe.input_px, recipe.input_px))
+            # Lifted off the background, so that the outline of a faint nodule shows.
+            levels = centred(
+                np.uint8((stack > 0) * 128 + stack // 2), (recipe.slices, recipe.input_px, recipe.input_px)
+            )
             pupils.append(Pupil(row["key"], row["exam"], LABELS[row["label"] == "malignant"], levels, NOBODY))
     bundle, report = train_folded(recipe, pupils, 5, scratch / "nodules", bench())
     members = {member.name: load_member(member) for member in bundle.member_bundles()}

@@ -23,7 +23,7 @@ _SYNONYMS = {
     "patientid": "patient_id",
     "gender": "sex",
     "notes": "note",
-    **dict.fromkeys(("class", "tb_type"), "label"),
+    "class": "label",
     "tb_contact": "contact",
     "previous_tb_treatment": "previous_tb",
     **dict.fromkeys(("clinical_risk_factor", "hiv_status"), "hiv"),

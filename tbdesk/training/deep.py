@@ -11,6 +11,10 @@ from numpy.random import Generator
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.samples import case_of
 from tbdesk.imaging.ct.inputs import volume_input
+from tbdesk.imaging.film import Film
+from tbdesk.imaging.geometry import Box
+from tbdesk.imaging.phantoms import chest
+from tbdesk.imaging.preparation import prepare
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.classifiers import top_cells
 from tbdesk.models.graph import recipe_input
@@ -23,6 +27,7 @@ from tbdesk.training.export import export, load_weights
 from tbdesk.training.films import TrainingFilm
 from tbdesk.training.fitting import fit
 from tbdesk.training.networks import assembly, volumes
+from tbdesk.training.networks.eight_bits import even_out
 from tbdesk.training.recipes import Recipe
 from tbdesk.training.subjects import Pupil
 
@@ -210,10 +215,10 @@ def _in_single_precision(
 
 def _exported(model: keras.Model, recipe: Recipe, folder: Path, bench: Bench) -> Bundle:
     plain = _in_single_precision(model, lambda: assembly.network(recipe, None), recipe, bench)
-    return export(
-        plain if recipe.architecture == "unet" else assembly.with_features(plain),
-        recipe,
-        bench.task,
-        folder,
-        kept=plain,
-    )
+    runnable = plain
+    if recipe.architecture == "dinov2":
+        runnable = _in_single_precision(model, lambda: assembly.network(recipe, None), recipe, bench)
+        pictures = [prepare(Film(chest(seed, sick=bool(seed)))).picture for seed in range(2)]
+        even_out(runnable, np.stack([recipe_input(asdict(recipe), picture, Box()) for picture in pictures]))
+    graph = runnable if recipe.architecture == "unet" else assembly.with_features(runnable)
+    return export(graph, recipe, bench.task, folder, kept=plain)

@@ -22,8 +22,8 @@ from tbdesk.training.splitting import folds
 _HIGHEST_CELLS, _OTHER_CELLS = 40, 16
 # How strongly the correction is held to zero, the stiffest first. It weighs less as the films grow in number.
 _STIFFNESSES = (1.0, 0.1, 0.02)
-# Over the root of the number of films, about half a standard error of a difference between two like AUCs.
-_LEAST_GAIN = 0.1
+# Over the number of films. One film that moves far in the ranking can bring about as much AUC, by luck.
+_LEAST_GAIN = 1.5
 _CELL_WEIGHT = 0.5
 
 
@@ -101,7 +101,7 @@ def _chosen_stiffness(cells: _Cells, top: int, films: Sequence[TrainingFilm], be
         ]
         return float(np.nanmean(found))
 
-    chosen, best = None, quality(_pooled(cells.logits, top)[0]) + _LEAST_GAIN / np.sqrt(len(films))
+    chosen, best = None, quality(_pooled(cells.logits, top)[0]) + _LEAST_GAIN / len(films)
     for stiffness in _STIFFNESSES:
         logits = np.empty(len(films))
         for part in parts:

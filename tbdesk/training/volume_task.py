@@ -27,11 +27,11 @@ def drawer(pupils: Sequence[Pupil], labels: Sequence[str], recipe: Recipe, input
 
 
 def _varied(rng: Generator, levels: np.ndarray) -> np.ndarray:
-    """Mirrored, turned, zoomed, shifted and brightened."""
+    """Mirrored, turned and shifted. Size and density are left alone, since in a CT they are true measures."""
     depth, rows, columns = levels.shape
-    move = cv2.getRotationMatrix2D(((columns - 1) / 2, (rows - 1) / 2), rng.uniform(-12, 12), rng.uniform(0.9, 1.1))
+    move = cv2.getRotationMatrix2D(((columns - 1) / 2, (rows - 1) / 2), rng.uniform(-12, 12), 1)
     move[:, 2] = move[:, 2] + rng.uniform(-0.05, 0.05, 2) * (columns, rows)
     shift, moved = round(rng.uniform(-0.06, 0.06) * depth), np.zeros(levels.shape, np.float32)
     for z in range(max(0, shift), depth + min(0, shift)):
         moved[z] = cv2.warpAffine(levels[z - shift], move, (columns, rows))
-    return moved[..., :: rng.choice([-1, 1])] * np.float32(rng.uniform(0.85, 1.15))
+    return moved[..., :: rng.choice([-1, 1])]

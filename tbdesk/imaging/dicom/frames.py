@@ -1,6 +1,7 @@
 """One frame of a DICOM file as a film: its values, curves, spacing and place in the patient."""
 
-from dataclasses import dataclass
+import functools
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydicom import Dataset
@@ -23,11 +24,11 @@ class Frame:
     def shape(self) -> tuple[int, int]:
         return self.dataset.Rows, self.dataset.Columns
 
-    @property
+    @functools.cached_property
     def position_mm(self) -> list[float]:
         return numbers(self._group("PlanePositionSequence"), "ImagePositionPatient")
 
-    @property
+    @functools.cached_property
     def cosines(self) -> list[float]:
         """Along a row, then down a column."""
         return numbers(self._group("PlaneOrientationSequence"), "ImageOrientationPatient")
@@ -39,6 +40,25 @@ class Frame:
         )
 
     def film(self) -> Film:
+        dataset, film = self.dataset, self.values()
+        spacing, spacing_note = self.spacing_mm()
+        rescale = self._group("PixelValueTransformationSequence")
+        return replace(
+            film,
+            # INVERSE restates what MONOCHROME1 says: together they invert once.
+            low_is_white=text(dataset, "PhotometricInterpretation") == "MONOCHROME1"
+            or text(dataset, "PresentationLUTShape") == "INVERSE",
+            curves=self._curves(
+                signed=(self._is_signed and not dataset.get("ModalityLUTSequence")) or film.intercept < 0
+            ),
+            is_hu=text(dataset, "Modality") == "CT" and text(rescale, "RescaleType") in ("", "HU"),
+            spacing_mm=spacing,
+            spacing_note=spacing_note,
+            directions=self._directions(),
+        )
+
+    def values(self) -> Film:
+        """Without how to show it, which a scan needs from only one slice."""
         dataset = self.dataset
         on_disk = dataset.get_item("PixelData", keep_deferred=True)
         pixels = decode_frame(dataset, self.index)
@@ -52,21 +72,7 @@ class Frame:
             first, entries = _table(tables[0], signed=self._is_signed)
             pixels = entries[np.clip(pixels.astype(np.int32) - first, 0, len(entries) - 1)]
             slope, intercept, padding = 1.0, 0.0, None
-        spacing, spacing_note = self.spacing_mm()
-        return Film(
-            pixels,
-            slope,
-            intercept,
-            # INVERSE restates what MONOCHROME1 says: together they invert once.
-            low_is_white=text(dataset, "PhotometricInterpretation") == "MONOCHROME1"
-            or text(dataset, "PresentationLUTShape") == "INVERSE",
-            padding=padding,
-            curves=self._curves(signed=(self._is_signed and not tables) or intercept < 0),
-            is_hu=text(dataset, "Modality") == "CT" and text(rescale, "RescaleType") in ("", "HU"),
-            spacing_mm=spacing,
-            spacing_note=spacing_note,
-            directions=self._directions(),
-        )
+        return Film(pixels, slope, intercept, padding=padding)
 
     def spacing_mm(self) -> tuple[tuple[float, float] | None, str]:
         """The spacing, and where it holds if not in the patient (DICOM PS3.3 10.7)."""

@@ -21,6 +21,7 @@ READABLE_SYNTAXES = (
     *(uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K, uid.JPEGExtended12Bit, uid.JPEGBaseline8Bit),
 )
 """Those in use today. The lossless come first, since a receiver takes the first that a sender offers."""
+_PLAIN = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
 _END_OF_IMAGE = b"\xff\xd9"
 
 
@@ -37,7 +38,12 @@ def check_pixels(dataset: Dataset) -> None:
 def decode_frame(dataset: Dataset, index: int) -> np.ndarray:
     """Rows by columns. Colour becomes grey."""
     syntax = dataset.file_meta.TransferSyntaxUID
-    if syntax in uid.UncompressedTransferSyntaxes or (syntax == uid.RLELossless and dataset.SamplesPerPixel > 1):
+    if syntax in _PLAIN and "PixelData" in dataset and dataset.SamplesPerPixel == 1 and dataset.BitsAllocated == 16:
+        # The usual case. pydicom would copy the pixels twice, and check the header again for each slice.
+        count = dataset.Rows * dataset.Columns
+        stored = np.frombuffer(dataset.PixelData, "<u2", count, 2 * count * index)
+        pixels = _with_declared_sign(stored.reshape(dataset.Rows, dataset.Columns), dataset)
+    elif syntax in uid.UncompressedTransferSyntaxes or (syntax == uid.RLELossless and dataset.SamplesPerPixel > 1):
         pixels = pixel_array(dataset, index=index)
     else:
         pixels = _with_declared_sign(_decompress(dataset, syntax, index), dataset)
@@ -69,9 +75,12 @@ def _decompress(dataset: Dataset, syntax: uid.UID, index: int) -> np.ndarray:
 
 
 def _with_declared_sign(pixels: np.ndarray, dataset: Dataset) -> np.ndarray:
-    """JPEG and RLE know no sign, so the header's sign bit is extended."""
+    """Clears the bits above those stored, or fills them with the sign, of which JPEG and RLE know nothing."""
     spare_bits = 8 * pixels.dtype.itemsize - dataset.BitsStored
     if pixels.ndim == 3 or spare_bits < 0:
         return pixels
     declared = pixels.view(f"{'i' if dataset.PixelRepresentation else 'u'}{pixels.dtype.itemsize}")
-    return (declared << spare_bits) >> spare_bits if spare_bits else declared
+    if not spare_bits:
+        return declared
+    shifted = declared << spare_bits
+    return np.right_shift(shifted, spare_bits, out=shifted)

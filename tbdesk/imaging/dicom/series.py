@@ -50,7 +50,7 @@ def stack(frames: Sequence[Frame]) -> Volume:
     voxels = np.empty((len(slices), rows, columns), np.int16 if first.is_hu else np.float32)
 
     def place(index: int) -> None:
-        plane = _values(slices[index].film() if index else first, first.is_hu)
+        plane = _values(slices[index].values() if index else first, first.is_hu)
         if shifts_px.any():
             shift = np.array([[1, 0, shifts_px[index, 1]], [0, 1, shifts_px[index, 0]]])
             plane = cv2.warpAffine(plane, shift, (columns, rows), borderValue=(AIR_HU if first.is_hu else 0,))
@@ -109,7 +109,7 @@ def _one_at_each_place(slices: list[Frame], normal: np.ndarray) -> tuple[list[Fr
 
 
 def _are_copies(first: Frame, second: Frame) -> bool:
-    return np.array_equal(first.film().pixels, second.film().pixels)
+    return np.array_equal(first.values().pixels, second.values().pixels)
 
 
 def _even_heights(heights: np.ndarray) -> tuple[np.ndarray, list[str]]:

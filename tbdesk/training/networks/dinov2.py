@@ -55,6 +55,8 @@ class Block(layers.Layer):
         self.narrow = layers.Dense(WIDTH, name="narrow")
         self.scale1 = self.add_weight((WIDTH,), "ones", name="scale1")
         self.scale2 = self.add_weight((WIDTH,), "ones", name="scale2")
+        self.damping: np.ndarray | None = None
+        """Set only for an 8-bit graph."""
 
     def build(self, input_shape: tuple[int, ...]) -> None:
         for layer in (self.norm1, self.query, self.key, self.value, self.project, self.norm2, self.widen):
@@ -62,6 +64,17 @@ class Block(layers.Layer):
         self.narrow.build((None, 4 * WIDTH))
 
     def call(self, tokens: Any) -> Any:
+        rows = self.attended(tokens)
+        hidden = self.widened(rows)
+        if self.damping is not None:  # GELU is never under -1. The floor stops the converter from folding this away.
+            hidden = ops.maximum(hidden * self.damping, -1)
+        rows = rows + self.narrow(hidden) * self.scale2
+        return ops.reshape(rows, (-1, tokens.shape[1], WIDTH))
+
+    def widened(self, rows: Any) -> Any:
+        return self.widen(self.norm2(rows))
+
+    def attended(self, tokens: Any) -> Any:
         count = tokens.shape[1]
 
         def by_head(rows: Any) -> Any:
@@ -73,9 +86,7 @@ class Block(layers.Layer):
         query = by_head(self.query(normed) * (WIDTH // HEADS) ** -0.5)
         attention = ops.softmax(ops.matmul(query, ops.swapaxes(by_head(self.key(normed)), 2, 3)))
         mixed = ops.transpose(ops.matmul(attention, by_head(self.value(normed))), (0, 2, 1, 3))
-        rows = rows + self.project(ops.reshape(mixed, (-1, WIDTH))) * self.scale1
-        rows = rows + self.narrow(self.widen(self.norm2(rows))) * self.scale2
-        return ops.reshape(rows, (-1, count, WIDTH))
+        return rows + self.project(ops.reshape(mixed, (-1, WIDTH))) * self.scale1
 
     def load(self, weights: Weights, prefix: str) -> None:
         for layer, name in (
