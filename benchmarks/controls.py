@@ -1,7 +1,8 @@
-"""Checks of the scan pipeline, which say nothing about MDR: `python -m benchmarks.controls [planted] [nodules]`."""
+"""Checks of the scan pipeline, which say nothing about MDR: `python -m benchmarks.controls [PART...]`."""
 
 import csv
 import dataclasses
+import resource
 import sys
 import tempfile
 from collections import defaultdict
@@ -143,10 +144,33 @@ def report_nodules(data: Path, scratch: Path) -> None:
     print(f"Size alone: {by_size}. By fold, CNN and size: {by_fold}")
 
 
+def report_memory(_: Path, scratch: Path) -> None:
+    """500 volumes of noise at full size. Memory does not grow with the steps, so there are few."""
+    rng, pupils = np.random.default_rng(0), []
+    for number in range(500):
+        np.save(path := scratch / f"{number}.npy", rng.integers(0, 255, (100, 250, 250), np.uint8))
+        pupils.append(Pupil(str(number), str(number), LABELS[number % 2], path, NOBODY))
+    train_folded(dataclasses.replace(recipes.named("mdr", "flatten3"), steps=3), pupils, 0, scratch / "many", bench())
+    print(f"flatten3 on 500 scans: at most {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+    for name, task in (("flatten-x", "mdr"), ("seven-conv", "tb-type")):
+        recipe = dataclasses.replace(recipes.named(task, name), steps=3)
+        few = [
+            dataclasses.replace(
+                pupil, stored=centred(pupil.subject.values, (recipe.slices, recipe.input_px, recipe.input_px))
+            )
+            for pupil in pupils[:4]
+        ]
+        load_member(fit_member(recipe, few, LABELS, scratch / name, Bench(task, Catalogue(), Reporter()))).margins(
+            few[0].subject
+        )
+        print(f"Then one member of {name}: at most {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        for part in sys.argv[1:] or ["planted", "nodules"]:
-            {"planted": report_planted, "nodules": report_nodules}[part](data_folder(), Path(scratch))
+        parts = {"memory": report_memory, "planted": report_planted, "nodules": report_nodules}
+        for part in sys.argv[1:] or parts:
+            parts[part](data_folder(), Path(scratch))
 
 
 if __name__ == "__main__":

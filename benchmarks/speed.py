@@ -1,4 +1,4 @@
-"""Speed and memory of the commands: `python -m benchmarks.speed`. Run it when nothing else does."""
+"""Speed and memory of the commands: `python -m benchmarks.speed [PART...]`. Run it when nothing else does."""
 
 import os
 import subprocess
@@ -13,10 +13,9 @@ import numpy as np
 import psutil
 
 from benchmarks.common import data_folder, memory_mb
-from tbdesk.imaging.ct.lungs import mask_lungs
 from tbdesk.imaging.drawn_files import dicom, picture
 from tbdesk.training.examples import public_set
-from tests.files import opened
+from tests.scans import clinic
 
 
 def large_films(data: Path, folder: Path, suffix: str, count: int) -> None:
@@ -53,35 +52,53 @@ def report_screening(title: str, paths: Sequence[Path], count: int, *options: st
     print(f"{title}: {seconds:.2f} s, {1000 * seconds / count:.0f} ms each, {peak:.0f} MB; again {again:.2f} s")
 
 
+def many(data: Path, scratch: Path) -> None:
+    films = [path.read_bytes() for path in sorted((data / "xray" / "tbx11k" / "images").iterdir())]
+    for count in (1000, 10_000):
+        (folder := scratch / str(count)).mkdir()
+        for number in range(count):  # A JPEG comment makes each file another study.
+            film, comment = films[number % len(films)], b"\xff\xfe\x00\x0a%08d" % number
+            (folder / f"{number}.jpg").write_bytes(film[:2] + comment + film[2:])
+        report_screening(f"{count:,} films of 512 px, JPEG", [folder], count)
+
+
+def outputs(data: Path, scratch: Path) -> None:
+    large_films(data, scratch / "films", ".dcm", 60)
+    report_screening("60 DICOM films of 3000 px", [scratch / "films"], 60)
+    for options in (("--masks", "--heatmaps"), ("--pdf",), ("--dicom",)):
+        words = [word for option in options for word in (option, scratch / "out")]
+        report_screening(f"the same with {' '.join(options)}", [scratch / "films"], 60, *words)
+
+
+def sheets(data: Path, scratch: Path) -> None:
+    for source in ("tbx11k", "shenzhen"):
+        home, sheet = scratch / source, data / "xray" / source / "labels.csv"
+        imported = run(home, "labels", "import", sheet)[0]
+        exported = run(home, "labels", "export", scratch / f"{source}-out" / "l.csv")[0]
+        print(f"{source}'s labels, with boxes or masks: import {imported:.2f} s, export {exported:.2f} s")
+    words = ("evaluate", "--model", "tb-default", "--labels", data / "xray" / "montgomery" / "labels.csv")
+    print(f"evaluating on 138 films: {run(scratch, *words)[0]:.1f} s")
+
+
+def scan(data: Path, scratch: Path) -> None:
+    """The model is trained on drawings, only to be timed."""
+    home, words = (
+        scratch / "home",
+        ("train", "--task", "mdr", "--labels", clinic(scratch, {"ds": "", "mdr": "mass"}, 11)),
+    )
+    first, second = (run(home, *words, "--name", name)[0] for name in ("first", "second"))
+    print(f"the default MDR recipe on 22 drawn scans: {first:.1f} s; once they are measured, {second:.1f} s")
+    run(home, "models", "use", "first")
+    seconds, peak = run(home, "screen", data / "ct" / "lung1-001", "--out", scratch / "r.csv")
+    assert ",first," in (scratch / "r.csv").read_text()
+    print(f"a CT of 134 slices in JPEG-LS, read, masked, measured and scored: {seconds:.2f} s, {peak:.0f} MB")
+
+
 def main() -> None:
-    data = data_folder()
-    report_screening("700 films of 512 px, JPEG", [data / "xray" / "tbx11k" / "images"], 700)
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        for suffix in (".dcm", ".png"):
-            large_films(data, scratch / suffix, suffix, 100)
-            report_screening(f"100 films of 3000 px, {suffix}", [scratch / suffix], 100)
-        report_screening(
-            "the DICOM films, with masks and heatmaps written",
-            [scratch / ".dcm"],
-            100,
-            "--masks",
-            scratch / "m",
-            "--heatmaps",
-            scratch / "h",
-        )
-        report_screening("one film of 3000 px", [scratch / ".dcm" / "0.dcm"], 1)
-        for source in ("tbx11k", "shenzhen"):
-            home, sheet = scratch / source, data / "xray" / source / "labels.csv"
-            imported, exported = (
-                run(home, "labels", "import", sheet)[0],
-                run(home, "labels", "export", scratch / f"{source}-out" / "l.csv")[0],
-            )
-            print(f"{source}'s labels, with boxes or masks: import {imported:.2f} s, export {exported:.2f} s")
-    report_screening("a CT of 134 slices, JPEG-LS", [data / "ct" / "lung1-001"], 1)
-    volume, began = opened(data / "ct" / "lung1-001"), time.perf_counter()
-    mask_lungs(volume)
-    print(f"its lung mask alone: {time.perf_counter() - began:.2f} s")
+    parts = {part.__name__: part for part in (many, outputs, sheets, scan)}
+    for name in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](data_folder(), Path(scratch))
 
 
 if __name__ == "__main__":

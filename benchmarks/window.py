@@ -18,6 +18,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from benchmarks.common import FIRST_PAINT, data_folder, memory_mb
+from tbdesk.desk import programme
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.importing import plan_labels
 from tbdesk.desk.worklist import Scope
@@ -197,7 +198,7 @@ def long_list(scratch: Path) -> None:
         "sorting by each column",
         [
             milliseconds(lambda column=column: worklist.table.horizontalHeader().sectionClicked.emit(column))
-            for column in (0, 1, 2, 3, 4, 6, 7, 5)
+            for column in (0, 1, 2, 3, 4, 6, 7, 8, 5)
         ],
     )
     report(
@@ -218,6 +219,8 @@ def long_list(scratch: Path) -> None:
         "changing list",
         [milliseconds(lambda scope=scope: window.session.change_query(scope=scope)) for scope in reversed(Scope)],
     )
+    desk = window.session.desk
+    report("its programme summary", [milliseconds(lambda: programme.summary(desk, by_day=True))])
     press(window, Qt.Key.Key_F7)
     report_advance(window, "label and advance in it", Qt.Key.Key_S, needs_film=False)
     window.close()

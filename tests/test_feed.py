@@ -136,11 +136,12 @@ def test_a_result_waits_for_the_pacs_is_tried_again_and_follows_a_change_of_outc
     port, stored, statuses = free_port(), [], iter([0xA700, 0xA700])
     film(tmp_path / "in" / "a.dcm", 1)
     picture(tmp_path / "in" / "b.png", chest(2))
+    (cut := film(tmp_path / "in" / "cut.dcm", 3)).write_bytes(cut.read_bytes()[:9999])
     words = ("screen", tmp_path / "in", "--out", tmp_path / "r.csv", "--send")
     assert command(*words) == 1
     assert command("settings", f"pacs=PACS@127.0.0.1:{port}") == 0
     assert command(*words) == 1
-    assert "1 results wait" in capsys.readouterr().err
+    assert "2 results wait" in capsys.readouterr().err
 
     def store(event):
         status = next(statuses, 0)
@@ -153,9 +154,9 @@ def test_a_result_waits_for_the_pacs_is_tried_again_and_follows_a_change_of_outc
     archive.start_server(("127.0.0.1", port), block=False, evt_handlers=[(evt.EVT_C_STORE, store)])
     try:
         others = ("screen", tmp_path / "in" / "b.png", *words[2:])
-        assert (command(*others), command(*others), stored) == (0, 0, ["normal"])
+        assert (command(*others), command(*others), sorted(stored)) == (0, 0, ["normal", "not_screened"])
         assert command(*words[:-1], "--patients", sheet(tmp_path / "p.csv", "patient_id,symptoms\nP1,yes")) == 0
-        assert (command(*others), stored) == (0, ["normal", "review"])
+        assert (command(*others), stored[2:]) == (0, ["review"])
     finally:
         archive.shutdown()
 

@@ -80,7 +80,7 @@ def test_what_cannot_work_is_refused_before_a_run_starts(tmp_path, home, command
         (["--labels", labels, "--recipe", "magic"], "no recipe"),
         (["--labels", labels, "--set", "degree=9"], "from 2 to 8"),
         (["--labels", labels, "--recipe", "vote"], "two or more"),
-        (["--labels", labels, "--task", "mdr"], "cannot train"),
+        (["--labels", labels, "--task", "bones"], "cannot train"),
         (["--resume"], "no stopped job"),
     ):
         assert command("train", "--name", "x", *words) == 1

@@ -1,5 +1,6 @@
 """Printed reports, DICOM results, settings and the self-test."""
 
+import dataclasses
 import os
 import shutil
 import signal
@@ -23,6 +24,7 @@ from tbdesk.reports import pages, printing
 from tbdesk.screening import checks, drift
 from tbdesk.training import trial
 from tbdesk.workspace import database, schema
+from tbdesk.workspace.choices import Calibration
 from tests.conftest import rows_of
 from tests.files import sheet
 from tests.scans import scan
@@ -282,3 +284,12 @@ def test_the_self_test_finds_a_damaged_model_a_wrong_answer_and_a_broken_decoder
     monkeypatch.setattr("imagecodecs.jpegls_decode", lambda data: np.zeros((128, 128), np.uint16))
     with pytest.raises(UserError, match="JPEG-LS Lossless"):
         checks.decoders(tmp_path)
+
+
+def test_a_calibration_of_weights_that_an_upgrade_replaced_is_not_dropped_in_silence(desk, new_desk):
+    calibration = Calibration(Thresholds(0.001, 0.9), Bands([1, 1, 1], [1, 1, 1]), "Reader", "2026-01-01")
+    assert not desk.notice
+    desk.choices.calibrate(dataclasses.replace(desk.models.tb, files={GRAPH: "older"}), calibration)
+    assert "Calibrate it again" in new_desk().notice
+    desk.choices.calibrate(desk.models.tb, calibration)
+    assert not new_desk().notice

@@ -10,18 +10,22 @@ from tbdesk.domain.errors import UserError
 from tbdesk.domain.facts import Facts, Lab
 from tbdesk.domain.resistance import MdrRates, describe_mdr, mdr_estimate
 from tbdesk.domain.results import MdrEvidence
+from tbdesk.domain.samples import Sample
 from tbdesk.domain.triage import Outcome
 from tbdesk.imaging.ct.inputs import centred, threshold_mask, volume_input
-from tbdesk.imaging.phantoms import CT_SPACING_MM, chest_ct
+from tbdesk.imaging.discovery import describe_image, identify
+from tbdesk.imaging.drawn_files import picture
+from tbdesk.imaging.phantoms import CT_SPACING_MM, chest, chest_ct
 from tbdesk.imaging.texture import six_features
 from tbdesk.jobs.progress import Reporter
+from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import Catalogue
 from tbdesk.models.folded import Folded, Subject, load_member
 from tbdesk.reports.folded_text import describe_training
 from tbdesk.screening.agreement import cohens_kappa
 from tbdesk.screening.classes import Judged, class_figures
 from tbdesk.screening.scans import Scan
-from tbdesk.training import building, deep, folding, members, recipes
+from tbdesk.training import building, deep, folded_job, folding, members, recipes
 from tbdesk.training.bench import Bench
 from tbdesk.training.splitting import pupil_folds, with_copies_joined
 from tbdesk.training.subjects import Pupil
@@ -228,3 +232,26 @@ def test_the_tree_finds_the_age_that_matters_is_drawn_and_is_refused(tmp_path):
 def test_settings_that_cannot_go_together_are_refused_before_the_run(words):
     with pytest.raises(UserError):
         building.check(recipe_of(*words.split()), Bench(words.split()[0], Catalogue(), Reporter()))
+
+
+def test_a_modality_model_on_a_backbone_keeps_its_backbone_when_it_is_moved(tmp_path):
+    pictures = [
+        (label, chest(seed) if label == "xray" else np.uint8(scan(seed)[0][45] // 8 + 128))
+        for seed in range(6)
+        for label in ("xray", "ct")
+    ]
+    samples = [
+        Sample(identify(source := describe_image(picture(tmp_path / f"{n}.png", pixels))), source, label)
+        for n, (label, pixels) in enumerate(pictures)
+    ]
+    recipe = dataclasses.replace(
+        recipe_of("modality", "cnn-svm", "architecture=vgg16", "input_px=32"), pretrained=False
+    )
+    bundle, _ = folded_job.train(
+        recipe, samples, 0, tmp_path / "job" / "m", tmp_path, Bench("modality", Catalogue(), Reporter())
+    )
+    moved = Bundle.open(bundle.folder.rename(tmp_path / "m"))
+    [judged], _ = folded_job.judge_unseen(
+        [sample._replace(study_id=f"new{sample.study_id}") for sample in samples], [moved], tmp_path, Reporter()
+    )
+    assert (judged.scores.argmax(axis=1) == judged.truth).all()

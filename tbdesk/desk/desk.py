@@ -151,7 +151,15 @@ class Desk:
             except UserError:
                 del names[task]
                 self.notice += f"The model {name} is missing or damaged, so {DEFAULTS.get(task, 'none')} is used. "
-        return self.choices.catalogue.model_set(**names | ({"tb": self._tb_model} if self._tb_model else {}))
+        catalogue, calibrated = self.choices.catalogue, self.choices.calibrated_hashes()
+        models = catalogue.model_set(**names | ({"tb": self._tb_model} if self._tb_model else {}))
+        may_be_stranded = calibrated and models.tb.hash not in calibrated and not catalogue.is_stored(models.tb.name)
+        if may_be_stranded and calibrated - {bundle.hash for bundle in catalogue.bundles()}:
+            self.notice += (
+                "This clinic's calibration belongs to weights that are no longer installed, "
+                f"so {models.tb.name} has its shipped thresholds. Calibrate it again. "
+            )
+        return models
 
     def _screen_new(self, rows: Sequence[Row]) -> None:
         """A new model does not send the machine's whole past through screening again."""

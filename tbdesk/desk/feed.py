@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,7 +41,7 @@ class Feed:
         self._awaited: set[Row] = set()
         self._offered: set[str] = set()
         self._watch_at = self._listen_at = self._send_at = 0.0
-        self._problem = ""
+        self._problems: dict[str, str] = {}
         self.courier = Courier(desk)
         self.last_round = Round()
         self.on_result: Callable[[Study], None] = lambda study: None
@@ -62,7 +62,7 @@ class Feed:
     def problems(self) -> list[str]:
         _, waiting, why = self.last_round
         unsent = tr("Waiting for the PACS: {count}. {why}").format(count=waiting, why=why) if waiting else ""
-        return list(filter(None, (self._problem, self._receiver.problem if self._receiver else "", unsent)))
+        return list(filter(None, (*self._problems.values(), self._receiver.problem if self._receiver else "", unsent)))
 
     def send(self, studies: Sequence[Study]) -> int:
         """Returns how many of them can be sent."""
@@ -73,12 +73,12 @@ class Feed:
         sending = asyncio.ensure_future(self._keep_sending())
         try:
             while not sending.done():
-                try:
+                with self._noting("screening"):
                     if self._is_in_charge():
                         await self._follow_settings()
-                        await self._look()
-                except UserError as error:
-                    self._problem = str(error)
+                        await self._take_in()
+                        await self._watch()
+                        self._follow_awaited()
                 await asyncio.sleep(_TICK_S)
             sending.result()
         finally:
@@ -96,6 +96,15 @@ class Feed:
                 self._lock.acquire(blocking=False)
         return self._lock.is_locked
 
+    @contextlib.contextmanager
+    def _noting(self, work: str) -> Iterator[None]:
+        """A failure shows in the status until the same work next succeeds."""
+        try:
+            yield
+            self._problems.pop(work, None)
+        except UserError as error:
+            self._problems[work] = str(error)
+
     async def _follow_settings(self) -> None:
         desk, settings = self._desk, self._desk.settings
         if settings != self._following:
@@ -103,15 +112,16 @@ class Feed:
                 await desk.run(self._stop_receiver)
             self._following, self._rows = settings, None
             self._listen_at = self._send_at = 0
+            self._problems.clear()
         if self._rows is not desk.records.rows:  # They are all new after a restore or a change of model.
             self._rows = desk.records.rows
             desk.fed.open([self._inbox, *map(Path, filter(None, [settings.watched_folder]))])
-            self._unfinished = {folder for folder in self._inbox.glob("*") if folder.is_dir()}
+            self._unfinished = {self._inbox}
             self._watch_at = 0
         if settings.receive and not self._receiver and time.monotonic() >= self._listen_at:
             self._listen_at = time.monotonic() + RETRY_S
-            await desk.run(self._start_receiver, settings)
-            self._problem = ""
+            with self._noting("listening"):
+                await desk.run(self._start_receiver, settings)
 
     def _start_receiver(self, settings: Settings) -> None:
         from tbdesk.pacs.receiver import Receiver  # pynetdicom is slow to load.
@@ -119,32 +129,30 @@ class Feed:
         self._receiver = Receiver(self._inbox, settings.ae_title, settings.port, parse_senders(settings.senders))
 
     def _stop_receiver(self) -> None:
-        receiver, self._receiver, self._problem = self._receiver, None, ""
+        receiver, self._receiver = self._receiver, None
         if receiver:
             receiver.close()
 
-    async def _look(self) -> None:
-        desk, receiver, began = self._desk, self._receiver, time.monotonic()
-        self._unfinished.update(receiver.take_arrivals() if receiver else ())
-        folders = [folder for folder in self._unfinished if not (receiver and receiver.is_filling(folder))]
-        self._unfinished.difference_update(folders)
-        is_watching = bool(desk.settings.watched_folder) and began >= self._watch_at
-        if is_watching:
-            watched = Path(desk.settings.watched_folder)
-            missing = tr("The watched folder cannot be found")
-            if await desk.run(watched.is_dir):
-                self._problem = self._problem.replace(missing, "")
-                folders.append(watched)
-            else:
-                self._problem = missing
-        if folders:
-            await desk.fed.scan(folders)
-            rows = desk.fed.rows_under(folders)
-            self._awaited.update(row for row in rows if row.outcome is None)
-            self._offer([row.study for row in rows if row.study and row.outcome is not None])
-        if is_watching:
+    async def _take_in(self) -> None:
+        self._unfinished.update(self._receiver.take_arrivals() if self._receiver else ())
+        if folders := [folder for folder in self._unfinished if folder.is_dir()]:
+            await self._look_in(folders)
+        self._unfinished.clear()
+
+    async def _watch(self) -> None:
+        name, began = self._desk.settings.watched_folder, time.monotonic()
+        if name and began >= self._watch_at:
+            with self._noting("watching"):
+                if not await self._desk.run(Path(name).is_dir):
+                    raise UserError(tr("The watched folder cannot be found"))
+                await self._look_in([Path(name)])
             self._watch_at = time.monotonic() + max(_WATCH_S, 20 * (time.monotonic() - began))
-        self._follow_awaited()
+
+    async def _look_in(self, folders: Sequence[Path]) -> None:
+        await self._desk.fed.scan(folders)
+        rows = self._desk.fed.rows_under(folders)
+        self._awaited.update(row for row in rows if row.outcome is None)
+        self._offer([row.study for row in rows if row.study and row.outcome is not None])
 
     def _follow_awaited(self) -> None:
         rows = self._desk.records.rows
@@ -166,12 +174,12 @@ class Feed:
     async def _keep_sending(self) -> None:
         busy_at = 0.0
         while True:
-            if self._lock.is_locked and self._desk.settings.pacs and time.monotonic() >= self._send_at:
+            if not self._desk.settings.pacs:
+                self.last_round = Round()
+            elif self._lock.is_locked and time.monotonic() >= self._send_at:
                 self._send_at = time.monotonic() + RETRY_S
-                try:
+                with self._noting("sending"):
                     self.last_round = await self._desk.run(self.courier.send_owed)
-                except UserError as error:
-                    self._problem = str(error)
                 busy_at = time.monotonic() if self.last_round.sent else busy_at
             if time.monotonic() - busy_at > _IDLE_S:
                 self.courier.rest()

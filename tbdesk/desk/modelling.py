@@ -184,12 +184,12 @@ class Modelling:
         return bundle.name if (bundle := self._desk.models.for_task(task)) else ""
 
     def of_task(self, task: str) -> list[Bundle]:
-        return [bundle for bundle in self._bundles() if bundle.task == task]
+        return [bundle for bundle in self.catalogue.bundles() if bundle.task == task]
 
     def listing(self) -> model_text.Table:
         """A mark if it is active, then each model's name, task, rule-out threshold and kind."""
         rows: dict[str, Sequence[str]] = {name: ("", name, "", "", "Damaged") for name in self.catalogue.names()}
-        for bundle in self._bundles():
+        for bundle in self.catalogue.bundles():
             rule_out, is_active = self.rule_out(bundle), self.active_name(bundle.task) == bundle.name
             threshold = (
                 "" if bundle.task not in ("tb", "pneumonia") else "none" if rule_out is None else f"{rule_out:.4g}"
@@ -234,10 +234,13 @@ class Modelling:
         if name in map(self._choices.active, MODEL_TASKS):
             raise UserError(f"{name} is active; activate another model first")
         assert self.catalogue.stored
+        before = {bundle.hash for bundle in self.catalogue.bundles()}
         shutil.rmtree(self.catalogue.stored / name)
+        for model_hash in before - {bundle.hash for bundle in self.catalogue.bundles()}:
+            self._choices.forget_calibrations(model_hash)
 
     def holding_pixels_of(self, studies: Collection[Study]) -> list[Bundle]:
-        stored = self._bundles()
+        stored = self.catalogue.bundles()
         return [
             bundle
             for bundle in stored
@@ -284,14 +287,6 @@ class Modelling:
         finally:
             worker.stop()
             self._workers.discard(worker)
-
-    def _bundles(self) -> list[Bundle]:
-        """Those that can be opened."""
-        bundles = []
-        for name in self.catalogue.names():
-            with contextlib.suppress(DamagedModel):
-                bundles.append(self.catalogue.open(name))
-        return bundles
 
     @contextlib.contextmanager
     def _changing_thresholds(self, bundle: Bundle) -> Iterator[None]:

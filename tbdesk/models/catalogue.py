@@ -1,11 +1,12 @@
 """The models of this installation: those that ship, and those that the clinic has stored."""
 
+import contextlib
 import functools
 from dataclasses import dataclass
 from pathlib import Path
 
 from tbdesk.domain.annotations import SCAN_TASKS
-from tbdesk.domain.errors import UserError
+from tbdesk.domain.errors import DamagedModel, UserError
 from tbdesk.domain.resources import RESOURCES
 from tbdesk.models.bundle import MANIFEST, NAME, Bundle, sha256
 
@@ -74,6 +75,14 @@ class Catalogue:
         if task and bundle.task != task:
             raise UserError(f"{name} is a model for the task {bundle.task}, not for {task}")
         return bundle
+
+    def bundles(self) -> list[Bundle]:
+        """Those that can be opened."""
+        bundles = []
+        for name in self.names():
+            with contextlib.suppress(DamagedModel):
+                bundles.append(self.open(name))
+        return bundles
 
     def is_stored(self, name: str) -> bool:
         return bool(self.stored and (self.stored / name / MANIFEST).exists())

@@ -35,10 +35,7 @@ class Receiver:
         self._lock = threading.Lock()
         self._ready_at: dict[Path, float] = {}
         self.problem = ""
-        """Why a sender was last turned away."""
-        inbox.mkdir(mode=0o700, exist_ok=True)
-        for unfinished in inbox.glob("*/._*"):
-            unfinished.unlink()
+        """Why a sender or an image was turned away, until the next image is stored."""
         self._entity = new_entity(title)
         self._entity.require_called_aet = True
         self._entity.add_supported_context("1.2.840.10008.1.1")  # C-ECHO, with which machines test a link.
@@ -48,18 +45,17 @@ class Receiver:
         is_local = all(ipaddress.ip_address(sender.host).is_loopback for sender in senders)
         handlers: list[Any] = [(evt.EVT_REQUESTED, self._admit), (evt.EVT_C_STORE, self._store)]
         try:
+            inbox.mkdir(mode=0o700, exist_ok=True)
+            for unfinished in inbox.glob("*/._*"):
+                unfinished.unlink()
             self._entity.start_server(("127.0.0.1" if is_local else "0.0.0.0", port), False, evt_handlers=handlers)
         except OSError as error:
             raise UserError(f"The receiver cannot listen on port {port} ({error.strerror})") from error
 
-    def is_filling(self, folder: Path) -> bool:
-        """Whether more of a series may be on its way."""
-        return self._ready_at.get(folder, 0) > time.monotonic()
-
     def take_arrivals(self) -> list[Path]:
-        """The folders that have something new."""
+        """The folders that have something new, but for those of a series that may still be coming."""
         with self._lock:
-            ready = [folder for folder in self._ready_at if not self.is_filling(folder)]
+            ready = [folder for folder, when in self._ready_at.items() if when <= time.monotonic()]
             for folder in ready:
                 del self._ready_at[folder]
         return ready
@@ -88,6 +84,7 @@ class Receiver:
         except (UserError, OSError) as error:
             self.problem = f"An image was refused: {error}"
             return _OUT_OF_RESOURCES
+        self.problem = ""
         with self._lock:
             self._ready_at[path.parent] = time.monotonic() + _SERIES_QUIET_S * bool(series)
         return _STORED

@@ -22,10 +22,10 @@ _SCHEME = "99TBDESK"
 _CAPTURE_SERIES, _REPORT_SERIES = 9001, 9002
 _BAND_PX = 56
 _UID = re.compile(r"(?=.{3,64}$)\d+(\.\d+)+")
-# Each with the form that it must have. A source's own faults are not passed on.
+# Each with the form that it must have. A source's faults are not passed on, unless they say who the patient is.
 _COPIED = {
-    "PatientID": r".{0,64}",
-    "PatientName": r".{0,194}",
+    "PatientID": r".*",
+    "PatientName": r".*",
     "PatientBirthDate": r"\d{8}",
     "PatientSex": r"[FMO]",
     "AccessionNumber": r".{0,16}",

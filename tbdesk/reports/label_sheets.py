@@ -70,8 +70,9 @@ def _find_scans(found: Statements, top: Path, rows: list[Statement]) -> None:
     for row in rows:
         assert row.path
         try:
-            row.mask = row.mask or release.find(row.path.name, is_mask=True)
-            row.path = row.path if row.path.exists() else release.find(row.path.name) or row.path
+            mask = release.find(row.path.name, is_mask=True)
+            if mask or not row.path.exists():  # Either way, the name must stand for one scan.
+                row.path, row.mask = release.find(row.path.name) or row.path, row.mask or mask
         except ValueError as error:
             found.problems.append(f"{row.place}: {error}")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.errors import PassingFault, UnusableImage
 from tbdesk.domain.files import write_whole
 from tbdesk.imaging.discovery import check_is_study
 from tbdesk.imaging.geometry import Overlay
@@ -21,7 +21,13 @@ def picture_of(report: PatientReport, heatmap: Overlay | None) -> np.ndarray:
 def dicom_objects(report: PatientReport, heatmap: Overlay | None, picture: np.ndarray | None = None) -> list[bytes]:
     from tbdesk.reports.dicom_objects import result_objects  # highdicom is slow to load.
 
-    return result_objects(report, picture_of(report, heatmap) if picture is None else picture)
+    try:
+        picture = picture_of(report, heatmap) if picture is None else picture
+    except PassingFault:
+        raise
+    except UnusableImage:  # The PACS is still told that this film was not screened.
+        picture = np.zeros((1, 1, 3), np.uint8)
+    return result_objects(report, picture)
 
 
 def write_documents(

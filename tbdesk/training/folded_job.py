@@ -8,7 +8,7 @@ from typing import Any
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.samples import Sample
 from tbdesk.jobs.progress import Reporter
-from tbdesk.models.bundle import Bundle
+from tbdesk.models.bundle import MEMBERS, Bundle
 from tbdesk.models.folded import base_of
 from tbdesk.screening.classes import Judged
 from tbdesk.training import building, folding
@@ -23,7 +23,7 @@ def train(
 ) -> tuple[Bundle, dict[str, Any]]:
     base = next(iter(building.check(recipe, bench)), None)
     if recipe.preparation == "cnn-features" and base is None:
-        base = building.load_deep().feature_extractor(recipe, folder.with_name(recipe.architecture), bench)
+        base = building.load_deep().feature_extractor(recipe, folder / MEMBERS / recipe.architecture, bench)
     pupils = with_copies_joined(load_pupils(samples, asdict(recipe), base, cache, bench.reporter))
     check_enough(bench.task, [(pupil.patient, pupil.label) for pupil in pupils], folds, bench.reporter.notes)
     return folding.train_folded(recipe, pupils, folds, folder, bench, base)

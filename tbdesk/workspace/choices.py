@@ -59,6 +59,13 @@ class Choices:
             raise UserError(f"{bundle.name} has its own thresholds; there is no calibration to undo")
         self._keep(f"thresholds:{bundle.hash}", history[:-1])
 
+    def forget_calibrations(self, model_hash: str) -> None:
+        self._database.set_setting(f"thresholds:{model_hash}", "[]")
+
+    def calibrated_hashes(self) -> set[str]:
+        sql = "SELECT name FROM settings WHERE name LIKE 'thresholds:%' AND value != '[]'"
+        return {name.partition(":")[2] for (name,) in self._database.query(sql)}
+
     def _history(self, name: str) -> list[Any]:
         return json.loads(self._database.setting(name) or "[]")
 
