@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -54,6 +55,7 @@ def report_tb(data: Path, model: str) -> None:
                     (tb, normal), auc, n_resamples=2000, method="percentile", rng=0
                 ).confidence_interval
                 print(f"  AUC {auc(tb, normal):.3f} ({low:.3f} to {high:.3f})")
+                print(f"  accuracy at a score of 0.5 {rate([*np.greater_equal(tb, 0.5), *np.less(normal, 0.5)])}")
                 print(f"  specificity at 90% sensitivity {rate(np.less(normal, np.sort(tb)[len(tb) // 10]))}")
             for label in sorted({example.label for example in examples}):
                 found = [rows[example.path] for example in examples if example.label == label]
@@ -112,22 +114,22 @@ CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 def report_robustness(data: Path, model: str) -> None:
-    examples = public_set(data, "montgomery", "test")
-    for name, change in CHANGES.items():
-        with tempfile.TemporaryDirectory() as folder:
-            changed = []
-            for example in examples:
-                pixels = np.rint(change(example.film().pixels.astype(np.float32))).clip(0, 255).astype(np.uint8)
-                changed.append(dataclasses.replace(example, path=picture(Path(folder) / f"{len(changed)}.png", pixels)))
-            rows = screen([Path(folder)], "--model", model)
-        cleared = [
-            sum(rows[film.path]["triage"] == "normal" for film in changed if film.label == label)
-            for label in ("normal", "tb")
-        ]
-        print(
-            f"{name}: AUC {auc(scores(changed, rows, 'tb'), scores(changed, rows, 'normal')):.3f}; "
-            f"called normal: {cleared[0]} normal, {cleared[1]} TB"
-        )
+    """Every change on Montgomery's films, and those of tone and sharpness on the other sets' normal films."""
+    for source in ("montgomery", "shenzhen", "rsna"):
+        is_whole = source == "montgomery"
+        examples = [example for example in public_set(data, source, *HELD_OUT) if is_whole or example.label == "normal"]
+        for name, change in list(CHANGES.items())[0 if is_whole else 1 : None if is_whole else 5]:
+            with tempfile.TemporaryDirectory() as folder:
+                changed = []
+                for example in examples:
+                    pixels = np.rint(change(example.film().pixels.astype(np.float32))).clip(0, 255).astype(np.uint8)
+                    changed.append(
+                        dataclasses.replace(example, path=picture(Path(folder) / f"{len(changed)}.png", pixels))
+                    )
+                rows = screen([Path(folder)], "--model", model)
+            cleared = Counter(film.label for film in changed if rows[film.path]["triage"] == "normal")
+            area = f"; AUC {auc(scores(changed, rows, 'tb'), scores(changed, rows, 'normal')):.3f}" if is_whole else ""
+            print(f"{source}, {name}: called normal {dict(cleared)}{area}", flush=True)
 
 
 def spread_over_forms(examples: Sequence[Example]) -> list[float]:

@@ -41,12 +41,13 @@ class Example:
         assert self.mask is not None
         return import_mask(self.film(), self.mask) > 0
 
-    def ready(self, finder: LungFinder | None) -> TrainingFilm:
-        """Cropped by `finder`; without one, with the published lung mask instead."""
+    def ready(self, finder: LungFinder | None, is_exact: bool = False) -> TrainingFilm:
+        """Cropped by `finder`, or else with the published lung mask. An exact one scores as it does in screening."""
         source, film = describe_image(self.path), self.film()
         prepared = prepare(film)
         sample = Sample(identify(source), source, self.label, self.boxes, None if finder else pack_mask(self.lungs()))
-        return TrainingFilm.of(sample, film, prepared, finder.find(prepared.picture).crop if finder else Box())
+        crop = finder.find(prepared.picture).crop if finder else Box()
+        return TrainingFilm.of(sample, film, prepared, crop, prepared.picture if is_exact else None)
 
 
 def public_set(data: Path, source: str, *parts: str) -> list[Example]:

@@ -22,8 +22,8 @@ from tbdesk.training.splitting import folds
 _HIGHEST_CELLS, _OTHER_CELLS = 40, 16
 # How strongly the correction is held to zero, the stiffest first. It weighs less as the films grow in number.
 _STIFFNESSES = (1.0, 0.1, 0.02)
-# Over the number of films. One film that moves far in the ranking can bring about as much AUC, by luck.
-_LEAST_GAIN = 1.5
+# Over the number of films. One film that moves far in the ranking can bring this much AUC, by luck.
+_LEAST_GAIN = 2.0
 _CELL_WEIGHT = 0.5
 
 

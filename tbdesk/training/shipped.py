@@ -14,7 +14,7 @@ import numpy as np
 
 from tbdesk.domain.files import write_whole
 from tbdesk.domain.samples import case_of
-from tbdesk.domain.thresholds import Bands, fit_thresholds
+from tbdesk.domain.thresholds import Bands, fit_thresholds, logit
 from tbdesk.imaging.discovery import Finder
 from tbdesk.imaging.geometry import Overlay
 from tbdesk.imaging.reading import read
@@ -43,6 +43,7 @@ SECOND_ROUND = {
     "tb-transformer": replace(recipes.TB_TRANSFORMER, steps=800, backbone_rate=1.5e-5, rate=5e-4, seed=2),
 }
 TB_SVM = "tb-svm"
+_ROUNDING_LOGITS = 0.07  # Or another processor's rounding could put the film that set the threshold under it.
 _GUIDE_PX = 128
 _TRAINING_SETS = ("shenzhen", "tbx11k", "rsna")
 
@@ -116,7 +117,7 @@ class Shipyard:
             for example in self._examples((*_TRAINING_SETS, "montgomery"), "validation", "test")
             if example.label in ("normal", "tb")
         ]
-        films = self._ready(examples)
+        films = self._ready(examples, is_exact=True)
         rows = [
             {ensemble.name: opinion.score, **opinion.members} for opinion in opinions(ensemble, films, self._reporter)
         ]
@@ -128,6 +129,8 @@ class Shipyard:
             for example, row in zip(examples, rows, strict=True):
                 (tb.setdefault(example.source, []) if example.label == "tb" else normal).append(row[bundle.name])
             thresholds = fit_thresholds(tb.values(), normal)
+            rule_out = float(sigmoid(np.array(logit(thresholds.rule_out or 0) - _ROUNDING_LOGITS)))
+            thresholds = replace(thresholds, rule_out=rule_out)
             bundle.saved(thresholds=thresholds, bands=Bands.counted(thresholds, itertools.chain(*tb.values()), normal))
 
     def pneumonia(self) -> None:
@@ -181,10 +184,14 @@ class Shipyard:
     def _examples(self, sources: Sequence[str], *parts: str) -> list[Example]:
         return [example for source in sources for example in public_set(self._data, source, *parts)]
 
-    def _ready(self, examples: Sequence[Example]) -> list[TrainingFilm]:
+    def _ready(self, examples: Sequence[Example], is_exact: bool = False) -> list[TrainingFilm]:
         return list(
             in_parallel(
-                _lung_finder, lambda finder, example: example.ready(finder), examples, self._reporter, "Reading films"
+                _lung_finder,
+                lambda finder, example: example.ready(finder, is_exact),
+                examples,
+                self._reporter,
+                "Reading films",
             )
         )
 
