@@ -19,12 +19,12 @@ find_python() {
 
 if command -v apt-get >/dev/null; then
     wanted=(fonts-dejavu-core fonts-noto-core fonts-wqy-microhei
-        libdbus-1-3 libegl1 libfontconfig1 libgl1 libglib2.0-0 libx11-xcb1 libxcb-cursor0
+        libcups2 libdbus-1-3 libegl1 libfontconfig1 libgl1 libglib2.0-0 libx11-xcb1 libxcb-cursor0
         libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-randr0 libxcb-render-util0 libxcb-shape0 libxcb-xkb1
         libxkbcommon-x11-0)
     # What the tests and the installers' build need.
     [ "$extra" != dev ] || wanted+=(binutils dcmtk dicom3tools gettext nsis poppler-utils xz-utils)
-    [ -n "$(find_python)" ] || wanted+=(python3 python3-venv)
+    [ -n "$(find_python)" ] || wanted+=(python3 python3-dev python3-venv)
     missing=()
     for package in "${wanted[@]}"; do
         # Newer releases add "t64" to some names.

@@ -129,6 +129,9 @@ class Records:
         return summary.mdr if summary and summary.mdr and summary.inputs == self.inputs_key(study) else None
 
     def mdr(self, study: Study) -> Mdr | None:
+        facts = study.facts
+        if facts.previous_tb is None and not (facts.labs or self.models.scan_models):  # Most rows of a long list.
+            return None
         return mdr_estimate(study.outcome, study.facts, self.settings.mdr_rates, self.scan_evidence(study))
 
     def drop(self, study: Study) -> None:

@@ -45,7 +45,7 @@ def check(
         "against {low_then:.0%} and {high_then:.0%} when the thresholds were set."
     ).format(count=len(recent), low=now[0], high=now[2], low_then=then[0], high_then=then[2])
     verdict = (
-        tr("Scores have drifted: check the X-ray machine, and calibrate again.")
+        tr("Scores have drifted: check the X-ray machine and the prevalence setting, and calibrate again.")
         if is_alarming
         else tr("No drift shows.")
     )

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QMessageBox, QTextBrowser, QWidget
 
 from tbdesk.desk import programme, reporting
@@ -21,6 +22,7 @@ class Preview(QDialog):
         self.setWindowTitle(page.title)
         self.sheet = QTextBrowser(openLinks=False)
         self.sheet.setStyleSheet("QTextBrowser { background: white; color: black; padding: 14px; }")
+        self.sheet.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._document = printing.document(page)
         self.sheet.setDocument(self._document)
         buttons = [(tr("Print…"), self._print), (tr("Save as PDF…"), self._save), (tr("Close"), self.reject)]

@@ -154,7 +154,7 @@ class MainWindow(QMainWindow):
         for index, (panel, stretch) in enumerate(((self.worklist, 0), (self.case, 1), (side, 0))):
             splitter.addWidget(panel)
             splitter.setStretchFactor(index, stretch)
-        splitter.setSizes([540, 520, 300])
+        splitter.setSizes([575, 485, 300])
         return splitter
 
     def _show_desk(self) -> None:

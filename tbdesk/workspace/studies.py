@@ -91,12 +91,10 @@ class StudyStore:
 
     def summaries(self, after: int) -> tuple[list[tuple[str, Summary]], int]:
         rows = self._database.query(f"SELECT id, study_id, {_SUMMARY} FROM results WHERE id > ? ORDER BY id", [after])
+        make = tuple.__new__  # As in `sightings`.
         found = [
-            (
-                row[1],
-                Summary(row[2], row[3], _OUTCOMES[row[4]], row[5], row[6], row[7] and MdrEvidence(*json.loads(row[7]))),
-            )
-            for row in rows
+            (study_id, make(Summary, (models, inputs, _OUTCOMES[outcome], score, may_pass, mdr and _evidence(mdr))))
+            for _, study_id, models, inputs, outcome, score, may_pass, mdr in rows
         ]
         return found, rows[-1][0] if rows else after
 
@@ -154,6 +152,10 @@ class StudyStore:
                 Overlay(unpack_mask(heatmap), Box(*heatmap_box)) if heatmap else None,
             )
         return None
+
+
+def _evidence(text: str) -> MdrEvidence:
+    return MdrEvidence(*json.loads(text))
 
 
 def _result(stored: dict[str, Any]) -> Result:

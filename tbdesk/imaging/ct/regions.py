@@ -17,6 +17,7 @@ ZONES = 6
 MOST_CAVITIES = 20
 _PIXEL_MM = 1.25
 _SLICE_MM = 2.0
+_WALL_PX = 12
 _HAZY_HU = -650
 _SOLID = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7))  # Wider than a vessel outside the hilum.
 _SPOT_MM2 = 25
@@ -32,12 +33,26 @@ class Regions(NamedTuple):
 
 def measure_regions(volume: Volume, mask: np.ndarray) -> Regions:
     between_slices, *in_plane = volume.grid.spacing_mm
-    size = tuple(max(1, round(count * mm / _PIXEL_MM)) for count, mm in zip(mask.shape[1:], in_plane, strict=True))
     heights = np.flatnonzero(mask.reshape(len(mask), -1).max(axis=1)).tolist()
     step = max(1, round(_SLICE_MM / between_slices))
     kept = heights[::step]
-    hu = np.stack([cv2.resize(volume.voxels[z], size[::-1], interpolation=cv2.INTER_AREA) for z in kept])
-    sides = np.stack([cv2.resize(mask[z], size[::-1], interpolation=cv2.INTER_NEAREST_EXACT) for z in kept])
+    size = tuple(max(1, round(count * mm / _PIXEL_MM)) for count, mm in zip(mask.shape[1:], in_plane, strict=True))
+    # Only the lungs and the wall around them, which takes a third of the memory.
+    left, top, width, height = cv2.boundingRect(
+        cv2.resize(mask.max(axis=0), size[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    )
+    left, top, width, height = (
+        max(0, left - _WALL_PX),
+        max(0, top - _WALL_PX),
+        width + 2 * _WALL_PX,
+        height + 2 * _WALL_PX,
+    )
+
+    def cut(planes: np.ndarray, how: int) -> np.ndarray:
+        resized = (cv2.resize(planes[z], size[::-1], interpolation=how) for z in kept)
+        return np.stack([plane[top : top + height, left : left + width].copy() for plane in resized])
+
+    hu, sides = cut(volume.voxels, cv2.INTER_AREA), cut(mask, cv2.INTER_NEAREST_EXACT)
     dense = ((sides > 0) & (hu > DENSE_HU)).view(np.uint8)
     solid = np.stack([cv2.morphologyEx(plane, cv2.MORPH_OPEN, _SOLID) for plane in dense])
     sums, cavities = np.zeros((ZONES, 8)), []
@@ -48,9 +63,13 @@ def measure_regions(volume: Volume, mask: np.ndarray) -> Regions:
     for index, side in itertools.product(range(len(kept)), (RIGHT, LEFT)):
         sums[zone(index, side), :-1] += _pixel_counts(hu[index], sides[index] == side, solid[index])
     for (index, row, column), diameter_mm, voxels in find_hollows(hu, sides, step * between_slices, _PIXEL_MM):
-        side = int(sides[index, row, column]) or (RIGHT if 2 * column < size[1] else LEFT)
+        side = int(sides[index, row, column]) or (RIGHT if 2 * column < hu.shape[2] else LEFT)
         sums[zone(index, side), -1] += voxels
-        place = (kept[index], round(row * mask.shape[1] / size[0]), round(column * mask.shape[2] / size[1]))
+        place = (
+            kept[index],
+            round((top + row) * mask.shape[1] / size[0]),
+            round((left + column) * mask.shape[2] / size[1]),
+        )
         cavities.append(Cavity(place, round(diameter_mm, 1), side == RIGHT))
     widest_first = tuple(sorted(cavities, key=lambda cavity: -cavity.diameter_mm))
     voxel_ml = _PIXEL_MM**2 * step * between_slices / 1000
