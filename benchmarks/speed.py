@@ -1,6 +1,7 @@
 """Speed and memory of the commands: `python -m benchmarks.speed [PART...]`. Run it when nothing else does."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,8 +14,10 @@ import numpy as np
 import psutil
 
 from benchmarks.common import data_folder, memory_mb
+from benchmarks.papers import labels_sheet
 from tbdesk.imaging.drawn_files import dicom, picture
-from tbdesk.training.examples import public_set
+from tbdesk.training.examples import not_chest, public_set
+from tbdesk.training.recipes import RECIPES
 from tests.scans import clinic
 
 
@@ -94,8 +97,30 @@ def scan(data: Path, scratch: Path) -> None:
     print(f"a CT of 134 slices in JPEG-LS, read, masked, measured and scored: {seconds:.2f} s, {peak:.0f} MB")
 
 
+def recipes(data: Path, scratch: Path) -> None:
+    """Each at its full size, cut to five steps and two folds: mostly starting, reading and exporting."""
+    films = public_set(data, "montgomery", "test")
+    for label, pictures in (("xray", films[:20]), ("ct", not_chest(data, "ct-slice")[:20])):
+        (scratch / "kinds" / label).mkdir(parents=True)
+        for example in pictures:
+            shutil.copy(example.path, scratch / "kinds" / label)
+    options = {
+        "tb": ("--labels", labels_sheet(scratch / "films.csv", films[::3]), "--set", "steps=5"),
+        "mdr": ("--labels", clinic(scratch, {"ds": "", "mdr": "mass"}, 6), "--set", "steps=5", "--folds", "2"),
+        "modality": ("--labels", scratch / "kinds"),
+    }
+    for task, words in options.items():
+        for name, (recipe, _) in RECIPES[task].items():
+            if name != "vgg19":  # Its weights could not be had.
+                members = ("--set", "members=tb-cnn+tb-svm") * (recipe.method == "ensemble")
+                seconds, peak = run(
+                    scratch, "train", "--task", task, "--recipe", name, "--name", name, *words, *members
+                )
+                print(f"{task}, {name}: {seconds:.1f} s, {peak:.0f} MB", flush=True)
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (many, outputs, sheets, scan)}
+    parts = {part.__name__: part for part in (many, outputs, sheets, scan, recipes)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](data_folder(), Path(scratch))

@@ -143,3 +143,9 @@ def test_jpeg_2000_matches_its_twin(data, path, twin, tolerance):
 def test_names_in_every_character_set(data):
     names = {describe_image(path).header.name for path in (data / "dicom" / "formats" / "charsets").iterdir()}
     assert names >= {"Äneas Rüdiger", "Διονυσιος", "Wang XiaoDong = 王 小东", "Buc Jérôme"}
+
+
+def test_the_shipped_svm_tells_tb_from_normal(data):
+    examples = public_set(data, "montgomery", "test")
+    rows = screen([example.path for example in examples], "--model", "tb-svm")
+    assert films.auc(films.scores(examples, rows, "tb"), films.scores(examples, rows, "normal")) >= 0.93

@@ -21,7 +21,7 @@ from tbdesk.models.lungs import LungFinder
 from tbdesk.training import backbones, building, deep, devices, film_task, inspector_task, lung_task, recipes, tb_task
 from tbdesk.training.bench import Bench
 from tbdesk.training.examples import Example
-from tbdesk.training.export import load_weights
+from tbdesk.training.export import _compact, load_weights
 from tbdesk.training.fitting import fit
 from tbdesk.training.networks import assembly, inspector
 from tbdesk.training.networks.unet import unet
@@ -260,3 +260,9 @@ def test_an_unused_nvidia_card_is_explained():
     assert "Windows" in devices.why_no_gpu(True, False, "win32")
     assert '"gpu" extra' in devices.why_no_gpu(True, False, "linux")
     assert "driver" in devices.why_no_gpu(True, True, "linux")
+
+
+def test_stored_8_bit_weights_keep_a_change_that_is_smaller_than_their_step():
+    weights = np.vstack([np.full((1, 4), 127), np.full((4000, 4), 3.2)]).astype(np.float32)
+    stored = _compact(weights, recipes.TB_TRANSFORMER)
+    assert (stored[""] * stored[".scales"])[1:].mean() == pytest.approx(3.2, abs=0.02)

@@ -29,7 +29,7 @@ from tbdesk.screening.modality import NOBODY, PictureReader
 
 EXPECTED = "expected.json"
 """Beside the shipped models: what each gave on two drawn films when it was built."""
-_TOLERANCE = 0.25
+_TOLERANCE = 0.5  # In logits. 8-bit graphs round a little differently on each kind of processor.
 _LOSSY_ERROR = 0.02
 _LEAST_DICE = 0.9
 
@@ -127,6 +127,5 @@ def model_outputs(bundle: Bundle) -> list[float]:
     if bundle.task in ("tb", "pneumonia"):
         classifier = load_classifier(bundle)
         return [classifier.assess(picture, Box()).logit for picture in pictures]
-    # The 8-bit inspector rounds a little differently on each kind of processor, so only its mean is compared.
     graph = Graph(bundle)
     return [float(graph.run(picture, Box()).mean()) for picture in pictures]

@@ -37,7 +37,9 @@ def load_weights(model: keras.Model, bundle: Bundle) -> None:
 def _compact(array: np.ndarray, recipe: Recipe) -> dict[str, np.ndarray]:
     if array.ndim == 2 and recipe.architecture == "dinov2":  # Or the shipped models would outgrow their size.
         scales = np.abs(array).max(axis=0) / 127 + 1e-12
-        return {"": np.rint(array / scales).astype(np.int8), _SCALES: scales}
+        # Rounded at random: to the nearest would put a fine-tune's small changes back where they started.
+        steps = np.floor(array / scales + np.random.default_rng(0).random(array.shape))
+        return {"": steps.clip(-127, 127).astype(np.int8), _SCALES: scales}
     # Vectors are small, and hold variances that half precision would flush to zero.
     return {"": array.astype(np.float16 if array.ndim > 1 else np.float32)}
 
