@@ -106,7 +106,11 @@ _SHARED = {
         Recipe(method="quick"),
         to_translate("Adjusts the shipped model's last layer to your labels, in seconds"),
     ),
-    "full": (Recipe(method="full"), to_translate("Trains the whole shipped model further on your labels")),
+    # Batches of 16 would need 7 GB, which an old PC does not have.
+    "full": (
+        Recipe(method="full", batch=4, rate=5e-4),
+        to_translate("Trains the whole shipped model further on your labels"),
+    ),
     "mean": (
         Recipe(method="ensemble", combine="probability"),
         to_translate("The mean probability of stored models: members=a+b"),
