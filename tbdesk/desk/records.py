@@ -19,6 +19,7 @@ from tbdesk.domain.study import Header, Source
 from tbdesk.domain.triage import Outcome, outcome_with
 from tbdesk.imaging.findings import Overlays
 from tbdesk.models.catalogue import ModelSet
+from tbdesk.screening.calls import is_volume
 from tbdesk.workspace.database import GENERATION, Database
 from tbdesk.workspace.edits import EditStore
 from tbdesk.workspace.studies import StudyStore, Summary
@@ -119,7 +120,7 @@ class Records:
     def inputs_key(self, study: Study) -> str:
         header = study.header
         key = study.masks_key + (self.models.pneumonia_key if is_pneumonia_age(header.age) else "")
-        if self.models.scan_models and study.row.source.kind in ("slices", "volume"):
+        if self.models.scan_models and is_volume(study.row.source):
             return f"{key}{self.models.scan_key} {header.age} {header.sex}"
         return key
 

@@ -58,6 +58,11 @@ class Volume:
     notes: tuple[str, ...] = ()
 
 
+def filled_slices(mask: np.ndarray) -> np.ndarray:
+    """The heights at which a mask holds anything."""
+    return np.flatnonzero(mask.reshape(len(mask), -1).max(axis=1))
+
+
 def looks_like_hu(voxels: np.ndarray) -> bool:
     """A CT of a person has much air near -1000, and much soft tissue near 0."""
     sample = voxels[:: max(1, len(voxels) // 16), ::4, ::4]

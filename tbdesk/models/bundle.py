@@ -4,10 +4,10 @@ import hashlib
 import json
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -17,6 +17,7 @@ from tbdesk.domain.errors import DamagedModel
 from tbdesk.domain.files import write_whole
 from tbdesk.domain.thresholds import Bands, Thresholds
 
+T = TypeVar("T")
 FORMAT = 1
 MANIFEST = "manifest.json"
 GRAPH = "graph.tflite"
@@ -83,6 +84,11 @@ class Bundle:
         """Why it may not be used on patients. Empty if it may."""
         unmet = [text for name, text in _VALIDATION.items() if not self.settings.get(name, 0) > 0]
         return unmet[0] if unmet and self.task in SCAN_TASKS else ""
+
+    def load(self, kinds: Mapping[str, Callable[["Bundle"], T]]) -> T:
+        if self.kind not in kinds:
+            raise DamagedModel(f"The model {self.name} is of a kind that this tbdesk does not know")
+        return kinds[self.kind](self)
 
     def member_bundles(self) -> list["Bundle"]:
         """A clinic's model holds copies of its members, so an upgrade cannot change it. Shipped ones share theirs."""

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tbdesk.domain.errors import DamagedModel, UnusableImage
+from tbdesk.domain.errors import UnusableImage
 from tbdesk.domain.thresholds import logit
 from tbdesk.imaging.geometry import Box, resized
 from tbdesk.models.bundle import Bundle
@@ -141,6 +141,4 @@ _KINDS: dict[str, Callable[[Bundle], Classifier]] = {
 
 
 def load_classifier(bundle: Bundle) -> Classifier:
-    if bundle.kind not in _KINDS:
-        raise DamagedModel(f"The model {bundle.name} is of a kind that this tbdesk does not know")
-    return _KINDS[bundle.kind](bundle)
+    return bundle.load(_KINDS)

@@ -5,12 +5,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from tbdesk.domain.errors import DamagedModel, UnusableImage
+from tbdesk.domain.errors import UnusableImage
 from tbdesk.domain.study import Header
 from tbdesk.imaging.ct.inputs import volume_input
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.classifiers import KernelMachine
-from tbdesk.models.graph import Graph
+from tbdesk.models.graph import Graph, softmax
 
 FOLDED = "folded"
 FOLD_PREFIX = "fold-"
@@ -94,9 +94,7 @@ _MEMBERS: dict[str, Callable[[Bundle], Member]] = {
 
 
 def load_member(bundle: Bundle) -> Member:
-    if bundle.kind not in _MEMBERS:
-        raise DamagedModel(f"The model {bundle.name} is of a kind that this tbdesk does not know")
-    return _MEMBERS[bundle.kind](bundle)
+    return bundle.load(_MEMBERS)
 
 
 class Folded:
@@ -124,8 +122,3 @@ class Folded:
 def base_of(bundle: Bundle) -> Bundle | None:
     """The network whose features a folded model reads."""
     return next((part for part in bundle.member_bundles() if not part.name.startswith(FOLD_PREFIX)), None)
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)

@@ -6,7 +6,7 @@ from tbdesk.domain.errors import UnusableImage
 from tbdesk.imaging.geometry import POSES, Box, Pose
 from tbdesk.imaging.preparation import Prepared
 from tbdesk.models.bundle import Bundle
-from tbdesk.models.graph import Graph
+from tbdesk.models.graph import Graph, softmax
 
 NOT_A_CHEST = len(POSES)
 """The network gives a logit for each pose, one for "not a chest film", and then the distance from chest films."""
@@ -30,8 +30,7 @@ class Inspector:
 
     def _look(self, prepared: Prepared) -> tuple[np.ndarray, float]:
         output = self._graph.run(prepared.picture, Box())
-        odds = np.exp(output[:-1] - output[:-1].max())
-        return odds / odds.sum(), float(output[-1])
+        return softmax(output[:-1]), float(output[-1])
 
 
 def pose_notes(pose: Pose) -> tuple[str, ...]:

@@ -14,7 +14,8 @@ from tbdesk.domain.annotations import SCAN_TASKS, TASKS
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.thresholds import Thresholds
 from tbdesk.models.bundle import MEMBERS, WEIGHTS, Bundle, packed, write_bundle
-from tbdesk.models.folded import FACT_COUNT, FOLD_PREFIX, FOLDED, HISTORIES, Folded, fact_values, load_member, softmax
+from tbdesk.models.folded import FACT_COUNT, FOLD_PREFIX, FOLDED, HISTORIES, Folded, fact_values, load_member
+from tbdesk.models.graph import softmax
 from tbdesk.reports.folded_text import drawn_trees
 from tbdesk.screening.classes import Judged, class_figures, validation
 from tbdesk.training.bench import Bench

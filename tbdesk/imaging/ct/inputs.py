@@ -7,7 +7,7 @@ import numpy as np
 
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.imaging.geometry import resized
-from tbdesk.imaging.volume import AIR_HU, Volume
+from tbdesk.imaging.volume import AIR_HU, Volume, filled_slices
 
 VolumePreparation = Literal["masked-slices", "lung-box", "lung-box-any-size"]
 _BACKGROUND_HU = -300
@@ -19,7 +19,7 @@ _WIDEST_LUNGS_MM = 400
 def volume_levels(volume: Volume, mask: np.ndarray, preparation: str, size_px: int, slices: int) -> np.ndarray:
     """8-bit, so that many can be cached."""
     if preparation == "masked-slices":
-        return _masked_slices(volume.voxels, np.flatnonzero(mask.reshape(len(mask), -1).max(axis=1)), size_px, slices)
+        return _masked_slices(volume.voxels, filled_slices(mask), size_px, slices)
     return _lung_box(volume, mask, size_px, slices, is_fitted=preparation == "lung-box")
 
 
@@ -70,7 +70,7 @@ def _masked_slices(voxels: np.ndarray, lung_heights: np.ndarray, size_px: int, s
 def _lung_box(volume: Volume, mask: np.ndarray, size_px: int, slices: int, is_fitted: bool) -> np.ndarray:
     """The box fills a cube of `size_px` by `size_px` by `slices`; if it is not fitted, a cube of 400 mm would."""
     left, top, width, height = cv2.boundingRect(mask.max(axis=0))
-    heights = np.flatnonzero(mask.reshape(len(mask), -1).max(axis=1))
+    heights = filled_slices(mask)
     box = np.s_[heights[0] : heights[-1] + 1, top : top + height, left : left + width]
     voxels, inside = volume.voxels[box], mask[box]
     size_mm = np.multiply(voxels.shape, volume.grid.spacing_mm)

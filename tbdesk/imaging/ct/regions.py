@@ -10,7 +10,7 @@ from scipy import ndimage
 from tbdesk.domain.results import Cavity
 from tbdesk.imaging.ct.cavities import find_hollows
 from tbdesk.imaging.ct.lungs import DENSE_HU, LEFT, LOW_DENSITY_HU, RIGHT
-from tbdesk.imaging.volume import Volume
+from tbdesk.imaging.volume import Volume, filled_slices
 
 ZONES = 6
 """The lower, middle and upper third of the right lung, and then of the left."""
@@ -33,7 +33,7 @@ class Regions(NamedTuple):
 
 def measure_regions(volume: Volume, mask: np.ndarray) -> Regions:
     between_slices, *in_plane = volume.grid.spacing_mm
-    heights = np.flatnonzero(mask.reshape(len(mask), -1).max(axis=1)).tolist()
+    heights = filled_slices(mask).tolist()
     step = max(1, round(_SLICE_MM / between_slices))
     kept = heights[::step]
     size = tuple(max(1, round(count * mm / _PIXEL_MM)) for count, mm in zip(mask.shape[1:], in_plane, strict=True))
