@@ -133,13 +133,10 @@ class Shipyard:
             thresholds = replace(thresholds, rule_out=rule_out)
             bundle.saved(thresholds=thresholds, bands=Bands.counted(thresholds, itertools.chain(*tb.values()), normal))
 
-    def pneumonia(self) -> None:
-        bundle = self._network(
-            "pneumonia",
-            SHIPPED / DEFAULTS["pneumonia"],
-            recipes.PNEUMONIA,
-            self._ready(public_set(self._data, "kermany", "train")),
-        )
+    def pneumonia(
+        self, recipe: recipes.Recipe = recipes.PNEUMONIA, folder: Path = SHIPPED / DEFAULTS["pneumonia"]
+    ) -> None:
+        bundle = self._network("pneumonia", folder, recipe, self._ready(public_set(self._data, "kermany", "train")))
         films = self._ready(public_set(self._data, "kermany", "validation"))
         cases = [
             case_of(film.sample, opinion.score)
