@@ -1,5 +1,9 @@
 """Reading scans, and masking their lungs."""
 
+import asyncio
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -12,7 +16,7 @@ from tbdesk.imaging.drawn_files import ct_series, ct_slice, dicom, volume_file
 from tbdesk.imaging.masks import import_mask
 from tbdesk.imaging.phantoms import CT_SPACING_MM, chest_ct
 from tbdesk.imaging.reading import Stack, read
-from tests.files import item, opened
+from tests.files import item, opened, sheet
 from tests.scans import volume
 
 HU, PARTS = chest_ct()
@@ -34,6 +38,53 @@ def test_series_and_patients_in_one_folder_are_never_merged(tmp_path):
     ct_series(tmp_path, SLAB + 1, "b", PatientID="B")
     ct_series(tmp_path, SLAB + 2, "c", PatientID="B", SeriesInstanceUID="1.2.4")
     assert sorted(int((read(source).voxels - SLAB).max()) for source in Finder().find([tmp_path])) == [0, 1, 2]
+
+
+def spread(folders, hu, first_number=1, lift_mm=0, **tags):
+    """Slices in order, as many to each folder."""
+    for z, plane in enumerate(hu):
+        folder = folders[z * len(folders) // len(hu)]
+        ct_slice(folder / f"{z}.dcm", plane, 4 * z + lift_mm, InstanceNumber=first_number + z, **tags)
+
+
+@pytest.mark.parametrize("names", [("8", "9", "10"), ("a/x", "b/x"), (".", "more"), tuple(map(str, range(12)))])
+def test_a_series_that_runs_on_through_folders_is_one_volume(tmp_path, monkeypatch, names):
+    spread([tmp_path / "disc" / name for name in names], SLAB)
+    ct_series(tmp_path / "disc" / "70", SLAB, SeriesInstanceUID="1.2.9")
+    [whole] = [source for source in Finder().find([tmp_path]) if source.path == str(tmp_path / "disc")]
+    assert np.array_equal(read(whole).voxels, SLAB)
+    known = list(Finder().find([tmp_path]))
+    monkeypatch.setattr("tbdesk.imaging.dicom.header.open_dataset", None)
+    assert list(Finder(known).find([tmp_path])) == known
+
+
+def test_a_long_listing_gives_each_series_once_and_the_first_early(tmp_path):
+    for patient in range(40):
+        spread([tmp_path / str(patient) / part for part in "ab"], SLAB[:4, :8, :8], PatientID=str(patient))
+    listing = Finder().find([tmp_path])
+    first = next(listing)
+    shutil.rmtree(tmp_path / "39" / "b")
+    found = [(Path(each.path).name, len(each.files)) for each in (first, *listing)]
+    assert found == [*((str(patient), 4) for patient in range(39)), ("a", 2)]
+
+
+@pytest.mark.parametrize(("first_number", "lift_mm"), [(1, 0), (13, 0), (1, 48)], ids=["copy", "phase", "reused UIDs"])
+def test_folders_that_repeat_a_slices_number_or_place_stay_apart(tmp_path, first_number, lift_mm):
+    spread([tmp_path / "a"], SLAB)
+    spread([tmp_path / "b"], SLAB + 1, first_number, lift_mm)
+    assert [int((read(source).voxels - SLAB).max()) for source in Finder().find([tmp_path])] == [0, 1]
+
+
+def test_a_labelled_part_of_a_series_stays_beside_the_whole(tmp_path, screen, command, new_desk):
+    disc = tmp_path / "disc"
+    spread([disc / "1", disc / "2"], HU)
+    screen(disc / "1"), screen(disc / "2")
+    assert command("labels", "import", sheet(tmp_path / "labels.csv", "path,label\ndisc/1,tb\n")) == 0
+    desk = new_desk()
+    desk.open([disc])
+    asyncio.run(desk.screen_all())
+    rows = {row.source.path: (len(row.source.files), row.field("label:tb"), row.is_missing) for row in desk.rows}
+    assert rows == {str(disc): (len(HU), "", False), str(disc / "1"): (len(HU) // 2, "tb", False)}
 
 
 def test_two_phases_in_one_series_are_not_mixed(tmp_path):

@@ -82,7 +82,7 @@ def test_history_says_who_when_and_what_was_before_and_can_be_restored(tmp_path,
     little_films(tmp_path, 1)
     [study] = studies_in(desk, tmp_path)
     for reader, field, value in (("One", "label:tb", "tb"), ("Two", "label:tb", "normal"), ("Two", "note", "x")):
-        desk.editor.set_reader(reader)
+        desk.change_settings({"reader": reader})
         desk.editor.set([study], field, value)
     history = desk.records.edits.history(study.id)
     assert [(edit.reader, *edit.change[2:]) for edit in history] == [

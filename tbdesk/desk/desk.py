@@ -92,11 +92,7 @@ class Desk:
             self.screening.add(self.rows)
             self.on_change(self.records.studies.values())
         elif touched := self.records.catch_up():
-            self.screening.add(
-                study.row
-                for study in touched
-                if study.summary and study.summary.inputs != self.records.inputs_key(study)
-            )
+            self.screening.add(study.row for study in touched if self.records.has_stale_result(study))
             self.on_change(touched)
 
     @property
@@ -106,7 +102,7 @@ class Desk:
     def change_settings(self, texts: Mapping[str, str]) -> None:
         change_settings(self.database, texts)
         if "reader" in texts:
-            self.editor.set_reader(texts["reader"])
+            self.editor.sign_as(texts["reader"])
         self.catch_up()
 
     def study_of(self, row: Row) -> Study:

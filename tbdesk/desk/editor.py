@@ -4,7 +4,6 @@ import getpass
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from tbdesk.desk.records import Records, Study
-from tbdesk.desk.settings import change_settings
 from tbdesk.domain.annotations import Change
 from tbdesk.domain.study import Source
 from tbdesk.workspace.edits import Edit, EditConflict, mask_value
@@ -22,8 +21,8 @@ class Editor:
     def reader(self) -> str:
         return self._reader
 
-    def set_reader(self, name: str) -> None:
-        change_settings(self._records.database, {"reader": name})
+    def sign_as(self, name: str) -> None:
+        """Only for this desk: another window on the workspace keeps its own reader."""
         self._reader = name.strip() or _account_name()
 
     def set(self, studies: Iterable[Study], field: str, value: str, masks: Mapping[str, bytes] | None = None) -> None:

@@ -31,9 +31,10 @@ from tbdesk.domain.annotations import (
 )
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.domain.facts import RISK_FACTORS
+from tbdesk.domain.files import fingerprint
 from tbdesk.domain.patients import are_one_person
 from tbdesk.domain.study import Header, Source
-from tbdesk.imaging.discovery import Finder, describe_image, fingerprint, identified
+from tbdesk.imaging.discovery import Finder, describe_image, identified
 from tbdesk.jobs.worker import Worker
 from tbdesk.reports.label_sheets import Statement, Statements, labels_from_names, read_labels
 from tbdesk.screening import calls

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from tbdesk.desk.records import Records, Row, Study
+from tbdesk.domain.files import fingerprint
 from tbdesk.domain.study import Source
 from tbdesk.domain.triage import Outcome
-from tbdesk.imaging.discovery import Finder, fingerprint
+from tbdesk.imaging.discovery import Finder
 
 LONGEST_COPY_S = 120.0
 _BATCH_S = 0.05
@@ -105,8 +106,11 @@ class Listing:
 
     def _let_go(self, row: Row) -> bool:
         """A row whose file is gone stays, marked, unless nothing is lost with it. True if that changed anything."""
-        was_missing, row.is_missing = row.is_missing, True
-        study = row.study
+        study, was_missing = row.study, row.is_missing
+        # What a person recorded of a part stays in reach, beside the whole.
+        row.is_missing = not (study and study.fields and _is_part_of_a_series(row))
+        if not row.is_missing:
+            return was_missing
         has_moved = study and study.row is not row and not study.row.is_missing and study.row.source.key in self._keys
         was_a_part = study and not study.fields and self._was_being_copied(row, study)
         if study and not (has_moved or was_a_part):
@@ -121,11 +125,16 @@ class Listing:
         return True
 
     def _was_being_copied(self, row: Row, study: Study) -> bool:
-        if row.source.kind == "slices" and fingerprint(row.source.files) == row.source.fingerprint:
+        if _is_part_of_a_series(row):
             return True  # The rest of its series has come, however late.
         is_new = row in self._admitted and time.monotonic() - self._admitted[row][1] < LONGEST_COPY_S
         is_incomplete = bool(row.source.series) or study.outcome in (None, Outcome.NOT_SCREENED)
         return is_new and is_incomplete and all(map(os.path.exists, row.source.files))
+
+
+def _is_part_of_a_series(row: Row) -> bool:
+    """Of a row that is no longer listed: its slices are all still there."""
+    return row.source.kind == "slices" and fingerprint(row.source.files) == row.source.fingerprint
 
 
 def _next_batch(listing: Iterator[Source]) -> list[Source]:

@@ -11,9 +11,10 @@ from tbdesk.desk.desk import Desk
 from tbdesk.desk.records import Row, Study
 from tbdesk.domain.annotations import MASK
 from tbdesk.domain.errors import PassingFault, UnusableImage
+from tbdesk.domain.files import fingerprint
 from tbdesk.domain.study import Source
 from tbdesk.domain.triage import Outcome
-from tbdesk.imaging.discovery import STILL_WRITTEN, check_is_study, fingerprint
+from tbdesk.imaging.discovery import STILL_WRITTEN, check_is_study
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import Overlay
 from tbdesk.imaging.masks import ct_mask, unpack_mask

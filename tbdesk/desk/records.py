@@ -124,10 +124,14 @@ class Records:
             return f"{key}{self.models.scan_key} {header.age} {header.sex}"
         return key
 
+    def has_stale_result(self, study: Study) -> bool:
+        """Whether a mask, a fact or a model that went into its result has changed since."""
+        return bool(study.summary and study.summary.inputs != self.inputs_key(study))
+
     def scan_evidence(self, study: Study) -> MdrEvidence | None:
         """Only the active model's, on today's facts: a result from before a change must not speak for it."""
         summary = study.summary
-        return summary.mdr if summary and summary.mdr and summary.inputs == self.inputs_key(study) else None
+        return summary.mdr if summary and summary.mdr and not self.has_stale_result(study) else None
 
     def mdr(self, study: Study) -> Mdr | None:
         facts = study.facts
@@ -142,7 +146,7 @@ class Records:
 
     def result(self, study: Study) -> Result | None:
         result = self.store.result(study.id, study.summary.models) if study.summary else None
-        if isinstance(result, Measured) and study.summary and study.summary.inputs != self.inputs_key(study):
+        if isinstance(result, Measured) and self.has_stale_result(study):
             return replace(result, regions=(), mdr=None, tb_type=None)
         return result
 

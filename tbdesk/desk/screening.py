@@ -9,8 +9,9 @@ from pathlib import Path
 
 from tbdesk.desk.records import Records, Row, Study
 from tbdesk.domain.errors import PassingFault, UnusableImage
+from tbdesk.domain.files import fingerprint
 from tbdesk.domain.study import Source
-from tbdesk.imaging.discovery import STILL_WRITTEN, fingerprint, identified
+from tbdesk.imaging.discovery import STILL_WRITTEN, identified
 from tbdesk.imaging.findings import failure
 from tbdesk.jobs.cores import core_count
 from tbdesk.jobs.worker import Worker
@@ -89,10 +90,7 @@ class Screening:
         if row.is_missing or row.study is None:
             return not row.is_missing
         study, summary = row.study, row.study.summary
-        if summary is None or (summary.models, summary.inputs) != (
-            self._records.models.key,
-            self._records.inputs_key(study),
-        ):
+        if summary is None or summary.models != self._records.models.key or self._records.has_stale_result(study):
             return True
         return (summary.may_pass or bool(self.ct_masks and calls.is_volume(row.source))) and study.id not in self._tried
 

@@ -1,11 +1,13 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and noticing that one has changed."""
 
 import contextlib
 import os
 import secrets
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+
+import xxhash
 
 from tbdesk.domain.errors import UserError
 
@@ -55,3 +57,16 @@ def check_writable(path: Path) -> None:
         tempfile.TemporaryFile(dir=path.parent).close()
     except OSError as error:
         raise UserError(f"Cannot write in {path.parent} ({error.strerror})") from error
+
+
+def fingerprint(files: Iterable[str]) -> str:
+    """Changes when any of the files is written to."""
+    digest = xxhash.xxh3_64()
+    for file in files:
+        try:
+            status = os.stat(file)
+            # The change time catches a copy that kept the old file's size and date.
+            digest.update(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns};".encode())
+        except OSError:
+            digest.update(b"missing;")
+    return digest.hexdigest()

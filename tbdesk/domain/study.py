@@ -23,7 +23,7 @@ class Source(NamedTuple):
     """The files behind one worklist row."""
 
     path: str
-    """The file, or the folder of a series."""
+    """The file, or the nearest folder that holds all of a series."""
     series: str
     """Tells apart the series of one folder; empty for a single file."""
     kind: SourceKind

@@ -10,8 +10,10 @@ from pathlib import Path
 import xxhash
 
 from tbdesk.domain.errors import PassingFault, UnusableImage
+from tbdesk.domain.files import fingerprint
 from tbdesk.domain.study import Header, Source, SourceKind
 from tbdesk.imaging import pictures
+from tbdesk.imaging.gathering import Gatherer
 from tbdesk.imaging.limits import MAX_FILE_BYTES
 
 STILL_WRITTEN = "The file was still being written"
@@ -25,7 +27,7 @@ _DATA_FILE = re.compile(rb"^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", re
 
 
 class Finder:
-    """Walks folders. Sources in `known` whose files have not changed are given back without being opened."""
+    """Walks folders, once. Sources in `known` whose files have not changed are given back without being opened."""
 
     def __init__(self, known: Iterable[Source] = (), leave_out: Collection[Path] = ()) -> None:
         self.skipped = 0
@@ -33,18 +35,22 @@ class Finder:
         self._known: Mapping[str, Source] = {
             file: source for source in known if source.kind != "unreadable" for file in source.files
         }
+        self._is_current: dict[tuple[str, str], bool] = {}
+        self._gatherer = Gatherer()
 
     def find(self, paths: Sequence[Path], stopped: Callable[[], bool] = lambda: False) -> Iterator[Source]:
         seen: set[str] = set()
         loose: defaultdict[str, list[str]] = defaultdict(list)
         folders = {os.path.abspath(path) for path in paths if path.is_dir()}
-        for folder in sorted(folders):
+        for folder in sorted(folders, key=_counting_order):
             yield from self._walk(folder, seen, stopped)
         for file in sorted({os.path.abspath(path) for path in paths} - folders):
             if os.path.realpath(os.path.dirname(file)) not in seen:
                 loose[os.path.dirname(file)].append(file)
-        for folder, files in loose.items():
-            yield from self._in_folder(folder, files, stopped)
+        for files in loose.values():
+            yield from self._in_folder(files, stopped)
+        if not stopped():
+            yield from self._gatherer.finish()
 
     def _walk(self, top: str, seen: set[str], stopped: Callable[[], bool]) -> Iterator[Source]:
         waiting = [top]
@@ -60,20 +66,19 @@ class Finder:
                 yield _unreadable(folder, "", f"The folder cannot be opened ({error.strerror})")
                 continue
             inner = {entry.path: entry.name for entry in entries if _is_folder(entry)}
-            yield from self._in_folder(folder, [entry.path for entry in entries if entry.path not in inner], stopped)
-            waiting += [path for path, name in reversed(inner.items()) if name.lower() not in _SYSTEM_FOLDERS]
+            yield from self._in_folder([entry.path for entry in entries if entry.path not in inner], stopped)
+            wanted = [path for path, name in inner.items() if name.lower() not in _SYSTEM_FOLDERS]
+            waiting += sorted(wanted, key=_counting_order, reverse=True)
 
-    def _in_folder(self, folder: str, files: list[str], stopped: Callable[[], bool]) -> Iterator[Source]:
+    def _in_folder(self, files: list[str], stopped: Callable[[], bool]) -> Iterator[Source]:
         series: defaultdict[str, list[Source]] = defaultdict(list)
-        is_current: dict[tuple[str, str], bool] = {}
-        here = set(files)
+        is_current = self._is_current
         for file in files:
             if stopped():
                 return
             known = self._known.get(file)
             if known and known.key not in is_current:
-                is_whole = not known.series or here.issuperset(known.files)
-                is_current[known.key] = is_whole and known.fingerprint == fingerprint(known.files)
+                is_current[known.key] = known.fingerprint == fingerprint(known.files)
             if known and is_current[known.key] and known.series:
                 series[known.series].append(known._replace(path=file, files=(file,)))
             elif known and is_current[known.key] and known.kind != "slices" and known.path == file:
@@ -84,13 +89,7 @@ class Finder:
                 series[source.series].append(source)
             else:
                 yield source
-        for first, *others in series.values():
-            slices = (first.path, *(other.path for other in others))
-            yield (
-                first._replace(path=folder, files=slices, fingerprint=fingerprint(slices))
-                if others
-                else first._replace(series="")
-            )
+        yield from self._gatherer.add(series)
 
 
 def describe(path: str) -> Source | None:
@@ -134,18 +133,6 @@ def describe_image(path: Path) -> Source:
     if source is None:
         raise UnusableImage(f"{path} is not an image")
     return source._replace(series="")
-
-
-def fingerprint(files: Iterable[str]) -> str:
-    digest = xxhash.xxh3_64()
-    for file in files:
-        try:
-            status = os.stat(file)
-            # The change time catches a copy that kept the old file's size and date.
-            digest.update(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns};".encode())
-        except OSError:
-            digest.update(b"missing;")
-    return digest.hexdigest()
 
 
 def identify(source: Source) -> str:
@@ -222,6 +209,11 @@ def _data_files(path: str, start: bytes) -> list[str]:
     """A MetaImage or NRRD header may keep its voxels in another file, which is then part of the study."""
     named = [os.path.join(os.path.dirname(path), os.fsdecode(name)) for name in _DATA_FILE.findall(start)]
     return [file for file in named if os.path.isfile(file)]
+
+
+def _counting_order(path: str) -> str:
+    """Folder 10 follows folder 9, as a series does that runs on from one into the next."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path)
 
 
 def _unreadable(path: str, mark: str, problem: str) -> Source:

@@ -140,7 +140,7 @@ class Commands:
         )
         if accepted:
             with self._session.attempt():
-                self._desk.editor.set_reader(name)
+                self._desk.change_settings({"reader": name})
                 self._session.content_changed.emit()
 
     def settings(self) -> None:
