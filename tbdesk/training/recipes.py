@@ -94,7 +94,7 @@ TB_TRANSFORMER = Recipe("dinov2", 252, steps=1100, backbone_rate=2e-5, smoothing
 # An RBF score falls again far from its training films, which is where the sickest lie.
 TB_SVM = Recipe(method="svm", base="tb-cnn", kernel="linear")
 INSPECTOR = Recipe("inspector", 112, steps=2500, batch=128, rate=2e-3, weight_decay=0.3)
-PNEUMONIA = Recipe("efficientnet", 224, steps=1000, backbone_rate=5e-4, tone="equalise", head="film")
+PNEUMONIA = Recipe("efficientnet", 224, steps=2000, backbone_rate=5e-4, tone="equalise", head="film", seed=1)
 MODALITY = Recipe(method="vector-svm", preparation="cnn-features", base="pneumonia-default", kernel="linear", cost=10)
 
 _THESIS = Recipe(
@@ -147,7 +147,7 @@ _SHARED = {
         to_translate("The pneumonia report's separable network, from VGG16's first two layers"),
     ),
     "efficientnet": (
-        replace(PNEUMONIA, steps=0),
+        replace(PNEUMONIA, steps=0, seed=0),
         to_translate("EfficientNet-B0 from ImageNet weights, with one score a film"),
     ),
 }
