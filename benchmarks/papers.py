@@ -79,12 +79,6 @@ def main() -> None:
         for title, published, recipe, settings in PNEUMONIA_ROWS:
             report = train(home, "pneumonia", recipe, settings, children)
             show(title, f"{settings}; validation AUC {report['new']['auc']:.3f}", published, on_the_test_set(recipe))
-        show(
-            "pneumonia-default",
-            f"as shipped; validation AUC {report['old']['auc']:.3f}",
-            "",
-            on_the_test_set("pneumonia-default"),
-        )
 
 
 if __name__ == "__main__":

@@ -16,13 +16,18 @@ from tbdesk.desk.desk import Desk
 from tbdesk.desk.worklist import Query, Scope, arrange
 from tbdesk.domain.annotations import Change
 from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.samples import case_of
 from tbdesk.imaging.ct.lungs import mask_lungs
 from tbdesk.imaging.dicom.frames import read_frames
 from tbdesk.imaging.discovery import describe, describe_image, identify
 from tbdesk.imaging.rendering import greys
 from tbdesk.imaging.windowing import window_between
+from tbdesk.jobs.progress import Reporter
 from tbdesk.models.catalogue import Catalogue
+from tbdesk.models.lungs import LungFinder
 from tbdesk.training.examples import NOT_CHEST_KINDS, not_chest, public_set
+from tbdesk.training.films import opinions
+from tbdesk.training.job import thresholds_for
 from tests.files import opened
 
 
@@ -42,6 +47,19 @@ def test_no_held_out_film_trained_the_model(data):
     assert identify(describe_image(public_set(data, "shenzhen", "train")[0].path)) in trained
     held_out = [example for source in films.SETS for example in public_set(data, source, *films.HELD_OUT)]
     assert trained.isdisjoint(identify(describe_image(example.path)) for example in held_out)
+
+
+def test_the_pneumonia_model_and_its_threshold_come_from_the_official_training_set(data):
+    bundle, finder = Catalogue().open("pneumonia-default"), LungFinder(Catalogue().open("lungs"))
+    parts = {part: public_set(data, "kermany", part) for part in ("train", "validation", "test")}
+    train, validation, test = ({identify(describe_image(each.path)) for each in part} for part in parts.values())
+    assert bundle.trained_on() == train
+    assert train.isdisjoint(validation)
+    assert test.isdisjoint(train | validation)
+    ill = [example.ready(finder) for example in parts["validation"] if example.label == "pneumonia"]
+    scores = opinions(bundle, ill, Reporter())
+    cases = [case_of(film.sample, opinion.score) for film, opinion in zip(ill, scores, strict=True)]
+    assert thresholds_for("pneumonia", cases).upper == pytest.approx(bundle.thresholds.upper, abs=0.01)
 
 
 def test_the_inspector_turns_away_other_pictures_and_keeps_sick_chests(data):
