@@ -160,3 +160,20 @@ def test_a_hidden_lung_keeps_the_whole_film_in_the_crop_and_bars_normal(screener
     assert screener.screen(Film(chest()), one_lung.astype(np.uint8)).result.doubts == ("Only one lung shows clearly",)
     with pytest.raises(UnusableImage, match="empty"):
         screener.screen(Film(chest()), np.zeros((512, 512), np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("pieces", "doubt"),
+    [
+        ([np.s_[80:200, 120:220], np.s_[230:420, 70:220]], "Only one lung shows clearly"),
+        ([np.s_[80:200, 290:390], np.s_[230:420, 350:440]], "Only one lung shows clearly"),
+        ([np.s_[330:420, 70:130], np.s_[80:170, 330:390]], "Little of the lungs shows clearly"),
+    ],
+    ids=["the right lung in two", "the left lung in two", "a scrap of each"],
+)
+def test_two_pieces_that_are_not_two_lungs_keep_the_whole_film_and_bar_normal(screener, pieces, doubt):
+    mask = np.zeros((512, 512), np.uint8)
+    for piece in pieces:
+        mask[piece] = 1
+    assert Lungs.from_shares(mask.astype(np.float32), Box()).crop == Box()
+    assert screener.screen(Film(chest()), mask).result.doubts == (doubt,)

@@ -15,7 +15,7 @@ DEFAULTS = {"tb": "tb-default", "pneumonia": "pneumonia-default", "lungs": "lung
 """By task."""
 INSPECTOR = "inspector"
 # Raise this when a change to reading, preparing or masking can change a result, so that stored ones are redone.
-PIPELINE = 2
+PIPELINE = 3
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ _SMALL_CHEST = 0.5  # Of the picture's side.
 _EDGE_PX = 4
 _CUT_OFF = 0.2  # Of the length of the picture's edge.
 _SMALLER_LUNG = 0.25  # Of the larger lung's area.
+_MOST_OVERLAP = 0.25  # Of the narrower region's width. A right and a left lung share almost no columns.
+_LEAST_FILL = 0.25  # Of the box around both lungs. Adults' fill 0.28 or more.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +38,7 @@ class Lungs:
         cv2.drawContours(inside, kept, -1, (1,), cv2.FILLED)
         cleaned = np.where(inside, np.maximum(shares, 0.51), np.minimum(shares, 0.49))
         count = sum(cv2.contourArea(contour) >= _SMALLER_LUNG * cv2.contourArea(kept[0]) for contour in kept)
-        return cls(cleaned, box, count)
+        return cls(cleaned, box, 1 if count == 2 and _lie_on_one_side(*kept) else count)
 
     def overlay(self) -> Overlay:
         return Overlay(np.rint(self.shares * 255).astype(np.uint8), self.box)
@@ -53,18 +55,25 @@ class Lungs:
         return Box(left, top, right, bottom).within(self.box)
 
     @property
+    def are_both_clear(self) -> bool:
+        """Scraps of two lungs do not show where the rest of them lies."""
+        if self.count < 2:
+            return False
+        area, extent = float((self.shares > 0.5).mean()) * self.box.width * self.box.height, self.extent
+        return area >= _LEAST_FILL * extent.width * extent.height
+
+    @property
     def doubts(self) -> tuple[str, ...]:
         """Why part of the lungs may be unseen."""
         edges = (self.shares[1], self.shares[-2], self.shares[:, 1], self.shares[:, -2])
         is_cut = max(float((edge > 0.5).mean()) for edge in edges) > _CUT_OFF
-        return ("Only one lung shows clearly",) * (self.count == 1) + (
-            "Part of the lungs lies outside the film",
-        ) * is_cut
+        hidden = "Only one lung shows clearly" if self.count == 1 else "Little of the lungs shows clearly"
+        return (hidden,) * (not self.are_both_clear) + ("Part of the lungs lies outside the film",) * is_cut
 
     @property
     def crop(self) -> Box:
         """The whole picture unless both lungs show, since disease can hide one."""
-        return self.extent.grown(_MARGIN) if self.count == 2 else Box()
+        return self.extent.grown(_MARGIN) if self.are_both_clear else Box()
 
 
 class LungFinder:
@@ -73,9 +82,16 @@ class LungFinder:
 
     def find(self, picture: np.ndarray) -> Lungs:
         lungs = self._find_in(picture, Box())
-        if lungs.count == 2 and max(lungs.extent.width, lungs.extent.height) < _SMALL_CHEST:
+        if lungs.are_both_clear and max(lungs.extent.width, lungs.extent.height) < _SMALL_CHEST:
             return self._find_in(picture, lungs.extent.grown(0.3))
         return lungs
 
     def _find_in(self, picture: np.ndarray, box: Box) -> Lungs:
         return Lungs.from_shares(sigmoid(resized(self._graph.run(picture, box)[..., 0], MASK_PX)), box)
+
+
+def _lie_on_one_side(first: np.ndarray, second: np.ndarray) -> bool:
+    """True of two pieces of one lung, which would crop the other lung away just when disease hides it."""
+    (left, _, width, _), (other_left, _, other_width, _) = cv2.boundingRect(first), cv2.boundingRect(second)
+    shared = min(left + width, other_left + other_width) - max(left, other_left)
+    return shared > _MOST_OVERLAP * min(width, other_width)
