@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import itertools
 import os
 import shutil
 import subprocess
@@ -203,3 +204,14 @@ def test_screening_with_every_output_makes_no_connection(tmp_path):
     assert (len(os.listdir(tmp_path / "o")), (tmp_path / "opened").exists()) == (3, False)
     subprocess.run([sys.executable, "-c", "import socket; socket.getaddrinfo('127.0.0.1', 0)"], env=watched, check=True)
     assert (tmp_path / "opened").exists()
+
+
+@pytest.mark.parametrize("names", itertools.permutations(("receiver", "sender")))
+def test_the_receiver_and_the_sender_can_load_at_the_same_time(names):
+    """They do when tbdesk starts with results waiting for the PACS."""
+    program = (
+        "import sys, importlib, concurrent.futures as futures, pydicom, tbdesk.imaging.dicom.pixels;"
+        "sys.setswitchinterval(1e-5);"
+        "list(futures.ThreadPoolExecutor(2).map(importlib.import_module, sys.argv[1:]))"
+    )
+    subprocess.run([sys.executable, "-c", program, *(f"tbdesk.pacs.{name}" for name in names)], check=True)

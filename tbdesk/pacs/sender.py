@@ -5,8 +5,8 @@ import time
 from collections.abc import Sequence
 
 import pydicom
+import pynetdicom  # Before any of its modules, or loading this while another thread loads the receiver fails.
 from pydicom import uid
-from pynetdicom.association import Association
 from pynetdicom.status import code_to_category
 
 from tbdesk.domain.errors import UserError
@@ -25,7 +25,7 @@ class Unreachable(UserError):
 class Sender:
     def __init__(self, title: str, pacs: Peer) -> None:
         self._entity, self._pacs = new_entity(title), pacs
-        self._association: Association | None = None
+        self._association: pynetdicom.association.Association | None = None
         for kind in _CLASSES:
             self._entity.add_requested_context(kind, [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
 
@@ -50,7 +50,7 @@ class Sender:
         if self._association and self._association.is_established:
             self._association.release()
 
-    def _connected(self) -> Association:
+    def _connected(self) -> pynetdicom.association.Association:
         title, host, port = self._pacs
         try:
             if not (self._association and self._association.is_established):
