@@ -113,22 +113,26 @@ CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
+def screened_after(change: Callable[[np.ndarray], np.ndarray], examples: Sequence[Example], model: str) -> Rows:
+    """Each changed film's row, under the path of its original."""
+    with tempfile.TemporaryDirectory() as folder:
+        originals = {}
+        for number, example in enumerate(examples):
+            pixels = np.rint(change(example.film().pixels.astype(np.float32))).clip(0, 255).astype(np.uint8)
+            originals[picture(Path(folder) / f"{number}.png", pixels)] = example.path
+        return {originals[path]: row for path, row in screen([Path(folder)], "--model", model).items()}
+
+
 def report_robustness(data: Path, model: str) -> None:
     """Every change on Montgomery's films, and those of tone and sharpness on the other sets' normal films."""
     for source in ("montgomery", "shenzhen", "rsna"):
         is_whole = source == "montgomery"
         examples = [example for example in public_set(data, source, *HELD_OUT) if is_whole or example.label == "normal"]
         for name, change in list(CHANGES.items())[0 if is_whole else 1 : None if is_whole else 5]:
-            with tempfile.TemporaryDirectory() as folder:
-                changed = []
-                for example in examples:
-                    pixels = np.rint(change(example.film().pixels.astype(np.float32))).clip(0, 255).astype(np.uint8)
-                    changed.append(
-                        dataclasses.replace(example, path=picture(Path(folder) / f"{len(changed)}.png", pixels))
-                    )
-                rows = screen([Path(folder)], "--model", model)
-            cleared = Counter(film.label for film in changed if rows[film.path]["triage"] == "normal")
-            area = f"; AUC {auc(scores(changed, rows, 'tb'), scores(changed, rows, 'normal')):.3f}" if is_whole else ""
+            rows = screened_after(change, examples, model)
+            cleared = Counter(film.label for film in examples if rows[film.path]["triage"] == "normal")
+            tb, normal = scores(examples, rows, "tb"), scores(examples, rows, "normal")
+            area = f"; AUC {auc(tb, normal):.3f}" if is_whole else ""
             print(f"{source}, {name}: called normal {dict(cleared)}{area}", flush=True)
 
 

@@ -11,6 +11,7 @@ from PIL import Image
 
 from tbdesk.domain.errors import DamagedModel, UnusableImage
 from tbdesk.domain.thresholds import logit
+from tbdesk.domain.triage import Outcome, image_outcome
 from tbdesk.imaging.drawn_files import dicom, picture
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import POSES, Box
@@ -20,6 +21,7 @@ from tbdesk.models.bundle import GRAPH, Bundle
 from tbdesk.models.catalogue import SHIPPED, Catalogue
 from tbdesk.models.classifiers import load_classifier
 from tbdesk.models.lungs import Lungs
+from tbdesk.models.visibility import COVERED, DENSE, SHORT
 from tbdesk.screening.screener import FilmScreener
 from tests.files import opened
 
@@ -177,3 +179,61 @@ def test_two_pieces_that_are_not_two_lungs_keep_the_whole_film_and_bar_normal(sc
         mask[piece] = 1
     assert Lungs.from_shares(mask.astype(np.float32), Box()).crop == Box()
     assert screener.screen(Film(chest()), mask).result.doubts == (doubt,)
+
+
+def painted(part, level, only_lungs=False):
+    """The healthy drawing with a part of it, or of its lungs, at one level, give or take some noise."""
+    where = np.zeros((512, 512), bool)
+    where[part] = True
+    paint = np.random.default_rng(0).normal(level, 6 if only_lungs else 0.5, where.shape).clip(0, 255)
+    return np.where(where & lung_field() if only_lungs else where, paint, chest()).astype(np.uint8)
+
+
+def lungs_without(part):
+    mask = lung_field().astype(np.uint8)
+    mask[part] = 0
+    return mask
+
+
+@pytest.mark.parametrize("turns", [0, 1])
+@pytest.mark.parametrize(
+    ("film", "mask", "doubts"),
+    [
+        (chest(), lung_field(), ()),
+        (chest(0, sick=True), lung_field(), ()),
+        (painted(np.s_[440:], 255), lung_field(), ()),
+        (painted(np.s_[10:50, 420:490], 255), lung_field(), ()),
+        (painted(np.s_[230:, :256], 200, only_lungs=True), lung_field(), (DENSE,)),
+        (painted(np.s_[:220], 200, only_lungs=True), lung_field(), (DENSE,)),
+        (painted(np.s_[50:150, 100:240], 0), lung_field(), (COVERED,)),
+        (painted(np.s_[50:150, 270:410], 90), lung_field(), (COVERED,)),
+        (painted(np.s_[40:120, 100:240], 255), lungs_without(np.s_[:120, :256]), (COVERED,)),
+        (chest(), lungs_without(np.s_[260:, :256]), (SHORT,)),
+        (chest(), lungs_without(np.s_[200:]), (SHORT,)),
+    ],
+    ids=[
+        "healthy",
+        "a lesion",
+        "a blank abdomen",
+        "a label on the shoulder",
+        "fluid on one side",
+        "both upper lobes dense",
+        "a black label",
+        "a grey label",
+        "a mask that stops at a label",
+        "a mask that stops at fluid",
+        "the same on both sides",
+    ],
+)
+def test_a_hidden_part_of_a_lung_is_named(screener, film, mask, doubts, turns):
+    film, mask = (np.ascontiguousarray(np.rot90(array, turns), np.uint8) for array in (film, mask))
+    assert screener.screen(Film(film), mask).result.doubts == doubts
+
+
+@pytest.mark.parametrize("level", [0, 128, 255])
+def test_a_film_with_a_covered_apex_is_not_normal_however_low_its_score(screener, level):
+    def outcome(film):
+        return image_outcome(dataclasses.replace(screener.screen(Film(film)).result, score=0.0, members=()))
+
+    assert outcome(chest()) is Outcome.NORMAL
+    assert outcome(painted(np.s_[50:170, 90:240], level)) is Outcome.REVIEW

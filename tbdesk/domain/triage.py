@@ -81,16 +81,17 @@ def describe_lung(side: str, lung: LungMeasures) -> str:
 
 
 def _bars_to_normal(result: Screened) -> list[str]:
+    doubts = map(tr, result.doubts)
     if result.thresholds.rule_out is None:
-        return [tr("This model has no threshold that rules out TB"), *result.doubts]
+        return [tr("This model has no threshold that rules out TB"), *doubts]
     if result.score >= result.thresholds.rule_out:
-        return [tr("Score between the two thresholds"), *result.doubts]
+        return [tr("Score between the two thresholds"), *doubts]
     alarmed = [
         tr("The model {name} is above its own upper threshold").format(name=member.name)
         for member in result.members
         if member.score >= member.upper
     ]
-    return [*alarmed, *result.doubts]
+    return [*alarmed, *doubts]
 
 
 def _risks(facts: Facts, name_hiv: bool) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from tbdesk.domain.language import to_translate
 from tbdesk.imaging.geometry import Box, Overlay, resized
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.graph import Graph, sigmoid
@@ -18,6 +19,9 @@ _CUT_OFF = 0.2  # Of the length of the picture's edge.
 _SMALLER_LUNG = 0.25  # Of the larger lung's area.
 _MOST_OVERLAP = 0.25  # Of the narrower region's width. A right and a left lung share almost no columns.
 _LEAST_FILL = 0.25  # Of the box around both lungs. Adults' fill 0.28 or more.
+_ONE_LUNG = to_translate("Only one lung shows clearly")
+_SCRAPS = to_translate("Little of the lungs shows clearly")
+_OFF_THE_FILM = to_translate("Part of the lungs lies outside the film")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +71,8 @@ class Lungs:
         """Why part of the lungs may be unseen."""
         edges = (self.shares[1], self.shares[-2], self.shares[:, 1], self.shares[:, -2])
         is_cut = max(float((edge > 0.5).mean()) for edge in edges) > _CUT_OFF
-        hidden = "Only one lung shows clearly" if self.count == 1 else "Little of the lungs shows clearly"
-        return (hidden,) * (not self.are_both_clear) + ("Part of the lungs lies outside the film",) * is_cut
+        hidden = _ONE_LUNG if self.count == 1 else _SCRAPS
+        return (hidden,) * (not self.are_both_clear) + (_OFF_THE_FILM,) * is_cut
 
     @property
     def crop(self) -> Box:

@@ -24,6 +24,7 @@ from tbdesk.models.classifiers import Classifier, load_classifier
 from tbdesk.models.graph import sigmoid
 from tbdesk.models.inspector import Inspector, pose_notes
 from tbdesk.models.lungs import MASK_PX, LungFinder, Lungs
+from tbdesk.models.visibility import visibility_doubts
 from tbdesk.screening.modality import ModalityCheck
 
 
@@ -67,7 +68,7 @@ class FilmScreener:
             _thresholds(bundle),
             tuple(MemberScore(name, score, self._uppers[name]) for name, score in opinion.members.items()),
             notes=pose_notes(prepared.pose) + (CORRECTED,) * (drawn_mask is not None),
-            doubts=lungs.doubts,
+            doubts=visibility_doubts(prepared.picture, lungs),
             pneumonia=self._judge_pneumonia(prepared.picture, lungs.crop) if is_young_child else None,
         )
         heatmap = (

@@ -1,0 +1,63 @@
+"""Signs that part of a lung cannot be seen. The TB models look for mottling, and can take a blank for health."""
+
+import cv2
+import numpy as np
+
+from tbdesk.domain.language import to_translate
+from tbdesk.imaging.geometry import Box, resized
+from tbdesk.models.lungs import Lungs
+
+DENSE = to_translate("A large part of a lung is dense")
+COVERED = to_translate("Part of a lung is covered or blank")
+SHORT = to_translate("A lung is unusually short")
+
+_PX = 128
+_DENSE_TONE = 0.8  # Of the way from the lungs' darkest tenth to the mediastinum.
+_FLAT_RANGE = 0.01  # Of the picture's tones.
+_PATCH = np.ones((5, 5), np.uint8)
+_UPWARDS = np.ones((9, 1), np.uint8)
+# Each limit lies beyond 99% of the normal training films.
+_MOST_DENSE = 0.3  # Of one lung.
+_MOST_FLAT = 0.03  # Of both lungs' area.
+_LEAST_LEVEL = 0.75  # The rows that hold both lungs, of the taller one's.
+_LEAST_HEIGHT = 0.5  # Of the width of both.
+
+
+def visibility_doubts(picture: np.ndarray, lungs: Lungs) -> tuple[str, ...]:
+    if not lungs.are_both_clear:
+        return lungs.doubts
+    small = resized(picture[lungs.box.slices(picture.shape)], _PX)
+    _, labels = cv2.connectedComponents((lungs.shares > 0.5).view(np.uint8), ltype=cv2.CV_16U)
+    labels = cv2.resize(labels, (_PX, _PX), interpolation=cv2.INTER_NEAREST_EXACT)
+    one, other = labels == 1, labels == 2
+    found = {
+        DENSE: _is_dense(small, one, other),
+        COVERED: _is_covered(small, one | other),
+        SHORT: _is_short(one, other),
+    }
+    return lungs.doubts + tuple(doubt for doubt, applies in found.items() if applies)
+
+
+def _is_dense(picture: np.ndarray, one: np.ndarray, other: np.ndarray) -> bool:
+    """Fluid or a collapse that the mask takes in."""
+    both = one | other
+    between = np.maximum.accumulate(both, 1) & np.maximum.accumulate(both[:, ::-1], 1)[:, ::-1] & ~both
+    if not between.any():
+        return False
+    air, mediastinum = np.percentile(picture[both], 10), np.median(picture[between])
+    dense = picture >= air + _DENSE_TONE * (mediastinum - air)
+    return any(dense[lung].mean() > _MOST_DENSE for lung in (one, other))
+
+
+def _is_covered(picture: np.ndarray, both: np.ndarray) -> bool:
+    """A mask often stops at a cover, so the strip above it counts too. Below it, a healthy abdomen can be blank."""
+    flat = cv2.dilate((cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _PATCH) < _FLAT_RANGE).view(np.uint8), _PATCH)
+    reach = cv2.dilate(both.view(np.uint8), _UPWARDS, anchor=(0, 0))
+    return bool(np.count_nonzero(flat & reach) > _MOST_FLAT * np.count_nonzero(both))
+
+
+def _is_short(one: np.ndarray, other: np.ndarray) -> bool:
+    """Fluid or a collapse that the mask leaves out."""
+    rows, other_rows, extent = one.any(1), other.any(1), Box.around(one | other)
+    is_uneven = (rows & other_rows).sum() < _LEAST_LEVEL * max(rows.sum(), other_rows.sum())
+    return bool(is_uneven) or extent.height < _LEAST_HEIGHT * extent.width
