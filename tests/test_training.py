@@ -266,3 +266,16 @@ def test_stored_8_bit_weights_keep_a_change_that_is_smaller_than_their_step():
     weights = np.vstack([np.full((1, 4), 127), np.full((4000, 4), 3.2)]).astype(np.float32)
     stored = _compact(weights, recipes.TB_TRANSFORMER)
     assert (stored[""] * stored[".scales"])[1:].mean() == pytest.approx(3.2, abs=0.02)
+
+
+def test_another_back_end_leaves_a_checkpoint_that_tensorflow_exports(tmp_path, films, bench, monkeypatch):
+    recipe = small("baseline")
+    with monkeypatch.context() as patched:
+        patched.setattr(keras.backend, "backend", lambda: "torch")
+        with pytest.raises(UserError, match="Only TensorFlow can export"):
+            deep.train_network(recipe, films, tmp_path / "moved", bench)
+    direct = deep.train_network(recipe, films, tmp_path / "direct", bench)
+    monkeypatch.setattr(keras.Model, "train_on_batch", None)  # No step is left to do.
+    moved = deep.train_network(recipe, films, tmp_path / "moved", bench)
+    for name, weights in direct.arrays().items():
+        np.testing.assert_allclose(moved.arrays()[name], weights, atol=1e-3)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import keras
-import tensorflow as tf
 
 _NVIDIA_VENDOR = "0x10de"
 
@@ -20,6 +19,8 @@ class Device(NamedTuple):
 def choose_device() -> Device:
     if keras.backend.backend() != "tensorflow":
         return Device(f"Training with Keras's {keras.backend.backend()} back end", "float32")
+    import tensorflow as tf  # Other back ends train without it.
+
     gpus = tf.config.list_physical_devices("GPU")
     if not gpus:
         return Device(

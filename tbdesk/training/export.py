@@ -5,9 +5,8 @@ from pathlib import Path
 
 import keras
 import numpy as np
-import tensorflow as tf
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+from tbdesk.domain.errors import UserError
 from tbdesk.models.bundle import GRAPH, WEIGHTS, Bundle, packed, write_bundle
 from tbdesk.training.recipes import Recipe
 
@@ -45,6 +44,11 @@ def _compact(array: np.ndarray, recipe: Recipe) -> dict[str, np.ndarray]:
 
 
 def _graph(model: keras.Model, recipe: Recipe) -> bytes:
+    if keras.backend.backend() != "tensorflow":
+        raise UserError("Only TensorFlow can export a network: go on from this run's checkpoint with that back end")
+    import tensorflow as tf  # Other back ends train without it.
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
     shapes = keras.tree.map_structure(lambda given: tf.TensorSpec((1, *given.shape[1:]), tf.float32), model.input)
     function = tf.function(lambda given: model(given, training=False)).get_concrete_function(shapes)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([convert_variables_to_constants_v2(function)])
