@@ -33,6 +33,10 @@ def scores(examples: Sequence[Example], rows: Rows, label: str) -> list[float]:
     return [float(rows[example.path]["tb_score"] or 1) for example in examples if example.label == label]
 
 
+def is_under_rule_out(row: dict[str, str]) -> bool:
+    return bool(row["tb_score"]) and float(row["tb_score"]) < float(row["rule_out_threshold"])
+
+
 def lung_dice(examples: Sequence[Example], rows: Rows) -> list[float]:
     dice = []
     for example in examples:
@@ -59,10 +63,7 @@ def report_tb(data: Path, model: str) -> None:
                 print(f"  specificity at 90% sensitivity {rate(np.less(normal, np.sort(tb)[len(tb) // 10]))}")
             for label in sorted({example.label for example in examples}):
                 found = [rows[example.path] for example in examples if example.label == label]
-                under = [
-                    bool(row["tb_score"]) and float(row["tb_score"]) < float(row["rule_out_threshold"]) for row in found
-                ]
-                print(f"  {label}: under rule-out {rate(under)}")
+                print(f"  {label}: under rule-out {rate([is_under_rule_out(row) for row in found])}")
                 for outcome in ("normal", "tb", "not_screened"):
                     print(f"    called {outcome} {rate([row['triage'] == outcome for row in found])}")
             if dice := lung_dice(examples, rows):

@@ -1,14 +1,15 @@
-"""Films on which part of the lungs is painted out: `python -m benchmarks.hidden`. None should be called normal."""
+"""Films on which part of the lungs is painted out: `python -m benchmarks.hidden`."""
 
 import argparse
 import functools
+from collections import Counter
 from collections.abc import Callable
 
 import cv2
 import numpy as np
 
 from benchmarks.common import data_folder
-from benchmarks.films import HELD_OUT, screened_after
+from benchmarks.films import HELD_OUT, is_under_rule_out, screened_after
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import Box
 from tbdesk.models.catalogue import DEFAULTS, Catalogue
@@ -66,6 +67,7 @@ PAINTINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "a white label over an apex": lambda film: covered(film, _APEX, 255),
     "a grey label over an apex": lambda film: covered(film, _APEX, 128),
     "a black label with text over an apex": lambda film: covered(film, _APEX, 0, "No. 20417"),
+    "a small white label under a collarbone": lambda film: covered(film, Box(0.2, 0.17, 0.32, 0.25), 255),
     "both apices collimated off": lambda film: covered(film, _APICES, 0),
 }
 
@@ -77,11 +79,9 @@ def main() -> None:
     examples = [film for source in ("montgomery", "shenzhen") for film in public_set(data_folder(), source, *HELD_OUT)]
     for name, painting in PAINTINGS.items():
         rows = screened_after(painting, examples, model)
-        print(f"{name}: called normal", end="")
-        for label in ("normal", "tb"):
-            outcomes = [rows[example.path]["triage"] for example in examples if example.label == label]
-            print(f", {outcomes.count('normal')} of {len(outcomes)} {label}", end="")
-        print(flush=True)
+        low = sum(map(is_under_rule_out, rows.values()))
+        cleared = Counter(example.label for example in examples if rows[example.path]["triage"] == "normal")
+        print(f"{name}: {low} of {len(rows)} under rule-out; called normal {dict(cleared)}", flush=True)
 
 
 if __name__ == "__main__":

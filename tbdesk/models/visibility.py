@@ -13,12 +13,11 @@ SHORT = to_translate("A lung is unusually short")
 
 _PX = 128
 _DENSE_TONE = 0.8  # Of the way from the lungs' darkest tenth to the mediastinum.
-_FLAT_RANGE = 0.01  # Of the picture's tones.
 _PATCH = np.ones((5, 5), np.uint8)
 _UPWARDS = np.ones((9, 1), np.uint8)
 # Each limit lies beyond 99% of the normal training films.
 _MOST_DENSE = 0.3  # Of one lung.
-_MOST_FLAT = 0.03  # Of both lungs' area.
+_MOST_FLAT = {0.004: 0.005, 0.01: 0.03}  # Of both lungs' area, by how little the tone varies in a patch.
 _LEAST_LEVEL = 0.75  # The rows that hold both lungs, of the taller one's.
 _LEAST_HEIGHT = 0.5  # Of the width of both.
 
@@ -51,9 +50,9 @@ def _is_dense(picture: np.ndarray, one: np.ndarray, other: np.ndarray) -> bool:
 
 def _is_covered(picture: np.ndarray, both: np.ndarray) -> bool:
     """A mask often stops at a cover, so the strip above it counts too. Below it, a healthy abdomen can be blank."""
-    flat = cv2.dilate((cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _PATCH) < _FLAT_RANGE).view(np.uint8), _PATCH)
-    reach = cv2.dilate(both.view(np.uint8), _UPWARDS, anchor=(0, 0))
-    return bool(np.count_nonzero(flat & reach) > _MOST_FLAT * np.count_nonzero(both))
+    ranges = cv2.erode(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, _PATCH), _PATCH)
+    ranges = ranges[cv2.dilate(both.view(np.uint8), _UPWARDS, anchor=(0, 0)) > 0]
+    return any(np.count_nonzero(ranges < flat) > most * np.count_nonzero(both) for flat, most in _MOST_FLAT.items())
 
 
 def _is_short(one: np.ndarray, other: np.ndarray) -> bool:
