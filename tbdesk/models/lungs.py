@@ -1,6 +1,7 @@
 """Finds the lungs on a film, and the crop that the TB model reads."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -47,7 +48,7 @@ class Lungs:
     def overlay(self) -> Overlay:
         return Overlay(np.rint(self.shares * 255).astype(np.uint8), self.box)
 
-    @property
+    @cached_property
     def extent(self) -> Box:
         """To a fraction of a pixel, so that a slightly different mask gives only a slightly different crop."""
         inside = np.clip(self.shares * 2 - 1, 0, 1)
@@ -58,7 +59,7 @@ class Lungs:
             return Box.around(self.shares > 0.5).within(self.box)
         return Box(left, top, right, bottom).within(self.box)
 
-    @property
+    @cached_property
     def are_both_clear(self) -> bool:
         """Scraps of two lungs do not show where the rest of them lies."""
         if self.count < 2:
