@@ -15,7 +15,7 @@ _PX = 128
 _DENSE_TONE = 0.8  # Of the way from the lungs' darkest tenth to the mediastinum.
 _PATCH = np.ones((5, 5), np.uint8)
 _UPWARDS = np.ones((9, 1), np.uint8)
-# Each limit lies beyond 99% of the normal training films.
+# Each limit lies beyond 99% of the normal training films that score as normal.
 _MOST_DENSE = 0.3  # Of one lung.
 _MOST_FLAT = {0.004: 0.005, 0.01: 0.03}  # Of both lungs' area, by how little the tone varies in a patch.
 _LEAST_LEVEL = 0.75  # The rows that hold both lungs, of the taller one's.
