@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.common import data_folder, tbdesk
 from tbdesk.reports.model_text import with_interval
-from tbdesk.reports.sheets import write_sheet
+from tbdesk.sheets.tables import write_sheet
 from tbdesk.training.examples import Example, public_set
 
 # Each row's title, published figure, recipe and settings. The settings shorten the runs to fit two cores.

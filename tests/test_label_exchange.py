@@ -14,9 +14,9 @@ from tbdesk.domain.annotations import Lesion, pack
 from tbdesk.domain.errors import UserError
 from tbdesk.imaging.drawn_files import ct_series, dicom, picture, volume_file
 from tbdesk.imaging.phantoms import chest_ct
-from tbdesk.reports import cells
-from tbdesk.reports.label_sheets import read_labels
 from tbdesk.screening.agreement import cohens_kappa
+from tbdesk.sheets import cells
+from tbdesk.sheets.label_sheets import read_labels
 from tests.conftest import rows_of
 from tests.files import little_films, sheet
 from tests.test_workspace import state, studies_in

@@ -11,7 +11,7 @@ from tbdesk.imaging.drawn_files import ct_slice, dicom, picture, volume_file
 from tbdesk.imaging.masks import ct_mask
 from tbdesk.imaging.phantoms import CT_SPACING_MM, chest, chest_ct
 from tbdesk.imaging.windowing import CT_PRESETS
-from tbdesk.reports.label_sheets import read_labels
+from tbdesk.sheets.label_sheets import read_labels
 from tbdesk.training import strangers
 from tests.files import opened, sheet
 from tests.scans import clinic, scan

@@ -12,7 +12,7 @@ from tbdesk.desk.feed import Feed
 from tbdesk.desk.settings import setting_text
 from tbdesk.domain.errors import UserError
 from tbdesk.reports.model_text import aligned
-from tbdesk.reports.sheets import write_sheet
+from tbdesk.sheets.tables import write_sheet
 from tbdesk.workspace import backups
 
 _BACKUP_CHECK_S = 600

@@ -21,7 +21,7 @@ from tbdesk.desk.worklist import count_outcomes
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import check_writable
 from tbdesk.domain.triage import Outcome
-from tbdesk.reports.label_sheets import read_patients
+from tbdesk.sheets.label_sheets import read_patients
 from tbdesk.workspace import backups
 from tbdesk.workspace.database import Database, workspace_folder
 

@@ -28,9 +28,9 @@ from tbdesk.imaging.discovery import check_is_study
 from tbdesk.imaging.masks import unpack_mask
 from tbdesk.imaging.pictures import encode_png
 from tbdesk.jobs.worker import Worker
-from tbdesk.reports.label_sheets import BOXES_FILE, CORNERS, LAB_COLUMNS
-from tbdesk.reports.sheets import write_sheet
 from tbdesk.screening import calls
+from tbdesk.sheets.label_sheets import BOXES_FILE, CORNERS, LAB_COLUMNS
+from tbdesk.sheets.tables import write_sheet
 
 # Outside the window, HIV is never named.
 _FACTS = {"symptoms": "symptoms", "clinical_risk_factor": "hiv", "previous_tb": "previous_tb", "contact": "contact"}

@@ -21,9 +21,10 @@ from tbdesk.jobs.worker import Worker
 from tbdesk.models import transfer
 from tbdesk.models.bundle import CARD, Bundle
 from tbdesk.models.catalogue import DEFAULTS
-from tbdesk.reports import folded_text, imageclef, model_text
+from tbdesk.reports import folded_text, model_text
 from tbdesk.screening import calibration, calls, evaluation
 from tbdesk.screening.classes import class_figures
+from tbdesk.sheets import imageclef
 from tbdesk.training import job
 from tbdesk.workspace.choices import Calibration
 from tbdesk.workspace.database import CACHE

@@ -15,7 +15,7 @@ from tbdesk.domain.results import Measured, NotScreened, Screened
 from tbdesk.domain.triage import reason
 from tbdesk.imaging.masks import unpack_mask
 from tbdesk.imaging.pictures import encode_png
-from tbdesk.reports.sheets import write_sheet
+from tbdesk.sheets.tables import write_sheet
 
 _LUNG_COLUMNS = [
     f"{side}_lung_{measure}" for side in ("right", "left") for measure in ("ml", "dense_share", "low_density_share")

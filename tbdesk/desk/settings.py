@@ -8,7 +8,7 @@ from tbdesk.domain.errors import UserError
 from tbdesk.domain.peers import checked_title, parse_pacs, parse_senders
 from tbdesk.domain.resistance import MdrRates
 from tbdesk.domain.thresholds import Setting
-from tbdesk.reports import cells
+from tbdesk.sheets import cells
 from tbdesk.workspace.database import Database
 from tbdesk.workspace.studies import now
 

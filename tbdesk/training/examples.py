@@ -16,8 +16,8 @@ from tbdesk.imaging.masks import import_mask, pack_mask
 from tbdesk.imaging.preparation import Prepared, prepare
 from tbdesk.imaging.reading import read_film
 from tbdesk.models.lungs import LungFinder
-from tbdesk.reports.label_sheets import read_labels
-from tbdesk.reports.sheets import read_sheet
+from tbdesk.sheets.label_sheets import read_labels
+from tbdesk.sheets.tables import read_sheet
 from tbdesk.training.films import TrainingFilm
 
 NOT_CHEST_KINDS = ("lateral", "hand", "ct-slice", "brain-mr")

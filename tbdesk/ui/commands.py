@@ -11,7 +11,7 @@ from tbdesk.desk.results import write_results
 from tbdesk.desk.worklist import display_name
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import tr
-from tbdesk.reports.label_sheets import Statement, Statements, read_patients
+from tbdesk.sheets.label_sheets import Statement, Statements, read_patients
 from tbdesk.ui import dialogs
 from tbdesk.ui.session import Session
 from tbdesk.workspace import backups

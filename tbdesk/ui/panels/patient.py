@@ -22,7 +22,7 @@ from tbdesk.domain.annotations import (
 )
 from tbdesk.domain.facts import LAB_DAYS, LAB_RESULTS, RESISTANCES, RISK_FACTORS, Lab
 from tbdesk.domain.language import tr
-from tbdesk.reports import cells
+from tbdesk.sheets import cells
 from tbdesk.ui import widgets
 from tbdesk.ui.session import Session
 from tbdesk.ui.wording import SEXES, WORDS, titles

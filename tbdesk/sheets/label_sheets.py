@@ -10,9 +10,9 @@ from pathlib import Path
 from tbdesk.domain.annotations import AGE, LESION_KINDS, NOTE, PATIENT_ID, SCAN_TASKS, SEX, TASKS, Lesion, label_field
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.facts import RISK_FACTORS, Lab
-from tbdesk.reports import cells
-from tbdesk.reports.imageclef import Release
-from tbdesk.reports.sheets import SheetRow, read_sheet
+from tbdesk.sheets import cells
+from tbdesk.sheets.imageclef import Release
+from tbdesk.sheets.tables import SheetRow, read_sheet
 
 BOXES_FILE = "boxes.csv"
 CORNERS = ("x0", "y0", "x1", "y1")

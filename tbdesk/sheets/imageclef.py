@@ -9,7 +9,7 @@ import numpy as np
 
 from tbdesk.domain.annotations import TASKS
 from tbdesk.domain.errors import UserError
-from tbdesk.reports.sheets import write_sheet
+from tbdesk.sheets.tables import write_sheet
 
 
 def scan_id(path: str | Path) -> str:
