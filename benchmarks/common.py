@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from tbdesk.screening.evaluation import exact_interval
+from tbdesk.evaluation.figures import exact_interval
 
 Rows = dict[Path, dict[str, str]]
 FIRST_PAINT = """

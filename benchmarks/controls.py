@@ -13,13 +13,13 @@ import numpy as np
 
 from benchmarks.common import data_folder
 from benchmarks.scans import scans
+from tbdesk.evaluation.classes import Judged, class_figures
 from tbdesk.imaging.ct.inputs import centred
 from tbdesk.imaging.ct.lungs import DENSE_HU, mask_lungs
 from tbdesk.imaging.volume import AIR_HU, Grid, Volume
 from tbdesk.jobs.progress import Reporter
 from tbdesk.models.catalogue import Catalogue
 from tbdesk.models.folded import load_member
-from tbdesk.screening.classes import Judged, class_figures
 from tbdesk.screening.modality import NOBODY
 from tbdesk.screening.scans import Scan
 from tbdesk.training import recipes

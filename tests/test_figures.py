@@ -8,8 +8,9 @@ from sklearn import metrics
 from tbdesk.domain.facts import Facts, Lab
 from tbdesk.domain.samples import Case, training_label
 from tbdesk.domain.thresholds import Setting
-from tbdesk.screening import calibration, evaluation
-from tbdesk.screening.calibration import Coverage
+from tbdesk.evaluation import calibration
+from tbdesk.evaluation import figures as evaluation
+from tbdesk.evaluation.calibration import Coverage
 
 EVERYONE_TESTED = Coverage(100, 100, 100, 100)
 

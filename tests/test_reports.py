@@ -17,11 +17,12 @@ from PySide6.QtWidgets import QFileDialog
 from tbdesk.desk import programme, selftest
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.thresholds import Bands, Thresholds
+from tbdesk.evaluation import drift
 from tbdesk.imaging.drawn_files import ct_series, dicom, picture
 from tbdesk.imaging.phantoms import chest
 from tbdesk.models.bundle import GRAPH
 from tbdesk.reports import pages, printing
-from tbdesk.screening import checks, drift
+from tbdesk.screening import checks
 from tbdesk.training import trial
 from tbdesk.workspace import database, schema
 from tbdesk.workspace.choices import Calibration

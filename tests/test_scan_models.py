@@ -12,6 +12,8 @@ from tbdesk.domain.resistance import MdrRates, describe_mdr, mdr_estimate
 from tbdesk.domain.results import MdrEvidence
 from tbdesk.domain.samples import Sample
 from tbdesk.domain.triage import Outcome
+from tbdesk.evaluation.agreement import cohens_kappa
+from tbdesk.evaluation.classes import Judged, class_figures
 from tbdesk.imaging.ct.inputs import centred, threshold_mask, volume_input
 from tbdesk.imaging.discovery import describe_image, identify
 from tbdesk.imaging.drawn_files import picture
@@ -22,8 +24,6 @@ from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import Catalogue
 from tbdesk.models.folded import Folded, Subject, load_member
 from tbdesk.reports.folded_text import describe_training
-from tbdesk.screening.agreement import cohens_kappa
-from tbdesk.screening.classes import Judged, class_figures
 from tbdesk.screening.scans import Scan
 from tbdesk.training import building, deep, folded_job, folding, members, recipes
 from tbdesk.training.bench import Bench

@@ -18,10 +18,10 @@ from tbdesk.desk.training_queue import TrainingQueue
 from tbdesk.domain.annotations import FOLDED_TASKS, MANY_LABELS
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import write_whole
+from tbdesk.evaluation import calibration
 from tbdesk.jobs.progress import ProgressBars
 from tbdesk.models.transfer import export_model
 from tbdesk.reports import folded_text, model_text
-from tbdesk.screening import calibration
 from tbdesk.training import backbones, recipes
 
 

@@ -34,10 +34,10 @@ from tbdesk.domain.facts import RISK_FACTORS
 from tbdesk.domain.files import fingerprint
 from tbdesk.domain.patients import are_one_person
 from tbdesk.domain.study import Header, Source
+from tbdesk.evaluation.agreement import cohens_kappa
 from tbdesk.imaging.discovery import Finder, describe_image, identified
 from tbdesk.jobs.worker import Worker
 from tbdesk.screening import calls
-from tbdesk.screening.agreement import cohens_kappa
 from tbdesk.sheets.label_sheets import Statement, Statements, labels_from_names, read_labels
 from tbdesk.workspace.edits import mask_value
 

@@ -16,14 +16,16 @@ from tbdesk.domain.errors import DamagedModel, UserError
 from tbdesk.domain.samples import Case, case_of
 from tbdesk.domain.thresholds import Bands, Setting, Thresholds
 from tbdesk.domain.triage import Outcome
+from tbdesk.evaluation import calibration
+from tbdesk.evaluation import figures as evaluation
+from tbdesk.evaluation.classes import class_figures
 from tbdesk.jobs.progress import Progress
 from tbdesk.jobs.worker import Worker
 from tbdesk.models import transfer
 from tbdesk.models.bundle import CARD, Bundle
 from tbdesk.models.catalogue import DEFAULTS
 from tbdesk.reports import folded_text, model_text
-from tbdesk.screening import calibration, calls, evaluation
-from tbdesk.screening.classes import class_figures
+from tbdesk.screening import calls
 from tbdesk.sheets import imageclef
 from tbdesk.training import job
 from tbdesk.workspace.choices import Calibration

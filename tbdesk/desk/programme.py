@@ -12,9 +12,9 @@ from tbdesk.domain.annotations import FOLLOW_UP, FOLLOW_UP_STAGES, READING, READ
 from tbdesk.domain.language import tr
 from tbdesk.domain.patients import is_cleared
 from tbdesk.domain.triage import Outcome, reason
+from tbdesk.evaluation import drift
+from tbdesk.evaluation.agreement import cohens_kappa
 from tbdesk.reports import pages
-from tbdesk.screening import drift
-from tbdesk.screening.agreement import cohens_kappa
 
 _RECENT_FILMS = 200
 _REFERENCE_FILMS = 1000

@@ -10,6 +10,8 @@ from numpy.random import Generator
 
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.samples import case_of
+from tbdesk.evaluation.classes import Judged, class_figures
+from tbdesk.evaluation.figures import auc
 from tbdesk.imaging.ct.inputs import volume_input
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import Box
@@ -18,8 +20,6 @@ from tbdesk.imaging.preparation import prepare
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.classifiers import top_cells
 from tbdesk.models.graph import recipe_input
-from tbdesk.screening.classes import Judged, class_figures
-from tbdesk.screening.evaluation import auc
 from tbdesk.training import backbones, film_task, lung_task, tb_task, volume_task
 from tbdesk.training.bench import Bench, checkpoint_for
 from tbdesk.training.devices import choose_device

@@ -7,10 +7,10 @@ from typing import Any
 
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.samples import Sample
+from tbdesk.evaluation.classes import Judged
 from tbdesk.jobs.progress import Reporter
 from tbdesk.models.bundle import MEMBERS, Bundle
 from tbdesk.models.folded import base_of
-from tbdesk.screening.classes import Judged
 from tbdesk.training import building, folding
 from tbdesk.training.bench import Bench
 from tbdesk.training.recipes import Recipe

@@ -13,11 +13,11 @@ from sklearn.svm import SVC
 from tbdesk.domain.annotations import SCAN_TASKS, TASKS
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.thresholds import Thresholds
+from tbdesk.evaluation.classes import Judged, class_figures, validation
 from tbdesk.models.bundle import MEMBERS, WEIGHTS, Bundle, packed, write_bundle
 from tbdesk.models.folded import FACT_COUNT, FOLD_PREFIX, FOLDED, HISTORIES, Folded, fact_values, load_member
 from tbdesk.models.graph import softmax
 from tbdesk.reports.folded_text import drawn_trees
-from tbdesk.screening.classes import Judged, class_figures, validation
 from tbdesk.training.bench import Bench
 from tbdesk.training.members import by_label, fit_member, papers_tree, truth_of
 from tbdesk.training.recipes import Recipe

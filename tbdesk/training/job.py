@@ -16,12 +16,12 @@ from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import write_whole
 from tbdesk.domain.samples import Case, Sample, case_of
 from tbdesk.domain.thresholds import Thresholds, fit_thresholds, upper_threshold
+from tbdesk.evaluation import figures as evaluation
+from tbdesk.evaluation.classes import Judged
 from tbdesk.jobs.progress import Reporter
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import Catalogue, ModelSet
 from tbdesk.models.lungs import LungFinder
-from tbdesk.screening import evaluation
-from tbdesk.screening.classes import Judged
 from tbdesk.training import building
 from tbdesk.training.bench import Bench
 from tbdesk.training.films import TrainingFilm, in_parallel, load_films, opinions

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.optimize import minimize
 
 from tbdesk.domain.samples import case_of
+from tbdesk.evaluation.figures import auc
 from tbdesk.imaging.geometry import resized
 from tbdesk.models.bundle import WEIGHTS, Bundle, packed, write_bundle
 from tbdesk.models.classifiers import Network, top_cells
 from tbdesk.models.graph import sigmoid
-from tbdesk.screening.evaluation import auc
 from tbdesk.training.bench import Bench
 from tbdesk.training.films import TrainingFilm, in_parallel
 from tbdesk.training.recipes import Recipe

@@ -11,9 +11,9 @@ from tbdesk.desk.modelling import Calibrating, Modelling
 from tbdesk.desk.sampling import TRUTHS, gather
 from tbdesk.domain.language import tr
 from tbdesk.domain.thresholds import logit
+from tbdesk.evaluation.calibration import Proposal, consequences
 from tbdesk.models.graph import sigmoid
 from tbdesk.reports.model_text import CONSEQUENCE_TITLES, consequence_cells
-from tbdesk.screening.calibration import Proposal, consequences
 from tbdesk.ui import widgets
 from tbdesk.ui.models import parts
 from tbdesk.ui.session import Session

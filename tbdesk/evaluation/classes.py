@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tbdesk.screening.evaluation import FEWEST_TO_COMPARE, Figures, patient_resamples, weighted_auc
+from tbdesk.evaluation.figures import FEWEST_TO_COMPARE, Figures, patient_resamples, weighted_auc
 
 
 class Judged(NamedTuple):
