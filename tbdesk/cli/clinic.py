@@ -75,7 +75,7 @@ def serve(_: Namespace) -> None:
 
 
 def selftest(_: Namespace) -> None:
-    from tbdesk.desk.selftest import run_checks, verdict  # Slow to load.
+    from tbdesk.selftest.run import run_checks, verdict  # Slow to load.
 
     findings = []
     for finding in run_checks():

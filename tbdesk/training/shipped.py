@@ -25,8 +25,8 @@ from tbdesk.models.catalogue import DEFAULTS, INSPECTOR, SHIPPED, Catalogue
 from tbdesk.models.graph import sigmoid
 from tbdesk.models.lungs import LungFinder
 from tbdesk.reports.folded_text import describe_classes
-from tbdesk.screening.checks import EXPECTED, model_outputs
 from tbdesk.screening.modality import PictureReader
+from tbdesk.selftest.checks import EXPECTED, model_outputs
 from tbdesk.training import backbones, deep, inspector_task, modality_task, recipes
 from tbdesk.training.bench import Bench
 from tbdesk.training.examples import NOT_CHEST_KINDS, Example, not_chest, public_set

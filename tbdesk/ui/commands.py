@@ -150,7 +150,7 @@ class Commands:
         SettingsDialog(self._window, self._session).open()
 
     def selftest(self) -> None:
-        from tbdesk.desk.selftest import run_checks, verdict  # Slow to load.
+        from tbdesk.selftest.run import run_checks, verdict  # Slow to load.
 
         async def run() -> None:
             checks, findings = run_checks(), []
