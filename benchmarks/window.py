@@ -18,10 +18,10 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from benchmarks.common import FIRST_PAINT, data_folder, memory_mb
-from tbdesk.desk import programme
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.importing import plan_labels
-from tbdesk.desk.worklist import Scope
+from tbdesk.desk.labelling.importing import plan_labels
+from tbdesk.desk.reports import programme
+from tbdesk.desk.worklist.lists import Scope
 from tbdesk.domain.annotations import Change
 from tbdesk.domain.results import Screened
 from tbdesk.domain.study import Header, Source

@@ -14,7 +14,7 @@ from PIL import Image
 from PySide6.QtWidgets import QApplication, QDialog, QWidget
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.reporting import page_of
+from tbdesk.desk.reports.reporting import page_of
 from tbdesk.domain.annotations import LESIONS, Lesion, label_field, pack
 from tbdesk.imaging.phantoms import chest
 from tbdesk.reports.printing import write_pdf

@@ -7,8 +7,8 @@ import sys
 import time
 from pathlib import Path
 
-from tbdesk.desk.editor import Editor
-from tbdesk.desk.records import Records
+from tbdesk.desk.labelling.editor import Editor
+from tbdesk.desk.worklist.records import Records
 from tbdesk.domain.study import Source
 from tbdesk.models.catalogue import Catalogue
 from tbdesk.workspace.database import Database

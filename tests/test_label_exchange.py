@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from tbdesk.desk.importing import plan_labels
+from tbdesk.desk.labelling.importing import plan_labels
 from tbdesk.domain.annotations import Lesion, pack
 from tbdesk.domain.errors import UserError
 from tbdesk.evaluation.agreement import cohens_kappa

@@ -8,9 +8,9 @@ import zipfile
 import numpy as np
 import pytest
 
-from tbdesk.desk.modelling import Modelling
-from tbdesk.desk.sampling import gather
-from tbdesk.desk.training_queue import TrainingQueue
+from tbdesk.desk.models.modelling import Modelling
+from tbdesk.desk.models.sampling import gather
+from tbdesk.desk.models.training_queue import TrainingQueue
 from tbdesk.imaging.phantoms import chest, lung_field
 from tbdesk.selftest.drawn_files import dicom, picture
 from tbdesk.training import job

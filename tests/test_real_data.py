@@ -13,7 +13,7 @@ import pytest
 from benchmarks import films, scans
 from benchmarks.common import screen
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.worklist import Query, Scope, arrange
+from tbdesk.desk.worklist.lists import Query, Scope, arrange
 from tbdesk.domain.annotations import Change
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.domain.samples import case_of

@@ -14,7 +14,7 @@ import pytest
 from PySide6.QtPrintSupport import QPrinter
 from PySide6.QtWidgets import QFileDialog
 
-from tbdesk.desk import programme
+from tbdesk.desk.reports import programme
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.thresholds import Bands, Thresholds
 from tbdesk.evaluation import drift

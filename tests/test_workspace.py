@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tbdesk.desk.records import Row
+from tbdesk.desk.worklist.records import Row
 from tbdesk.domain.errors import WorkspaceError
 from tbdesk.imaging.discovery import Finder
 from tbdesk.imaging.phantoms import chest

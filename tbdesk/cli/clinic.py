@@ -6,9 +6,9 @@ import signal
 from argparse import Namespace
 
 from tbdesk.cli.shared import check_target, open_desk, say
-from tbdesk.desk import programme
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.feed import Feed
+from tbdesk.desk.feed.incoming import Feed
+from tbdesk.desk.reports import programme
 from tbdesk.desk.settings import setting_text
 from tbdesk.domain.errors import UserError
 from tbdesk.reports.model_text import aligned

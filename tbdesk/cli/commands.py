@@ -12,12 +12,12 @@ from tqdm import tqdm
 
 from tbdesk.cli.shared import check_target, open_desk, say
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.exporting import export_coco, export_labels
-from tbdesk.desk.importing import plan_labels, plan_patients
-from tbdesk.desk.records import Study
-from tbdesk.desk.results import write_results
-from tbdesk.desk.sending import Courier, pacs_of
-from tbdesk.desk.worklist import count_outcomes
+from tbdesk.desk.feed.sending import Courier, pacs_of
+from tbdesk.desk.labelling.exporting import export_coco, export_labels
+from tbdesk.desk.labelling.importing import plan_labels, plan_patients
+from tbdesk.desk.reports.results import write_results
+from tbdesk.desk.worklist.lists import count_outcomes
+from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import check_writable
 from tbdesk.domain.triage import Outcome

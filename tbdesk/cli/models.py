@@ -12,9 +12,9 @@ import numpy as np
 
 from tbdesk.cli.shared import check_target, open_desk, say
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.modelling import Modelling, ranked
-from tbdesk.desk.sampling import gather
-from tbdesk.desk.training_queue import TrainingQueue
+from tbdesk.desk.models.modelling import Modelling, ranked
+from tbdesk.desk.models.sampling import gather
+from tbdesk.desk.models.training_queue import TrainingQueue
 from tbdesk.domain.annotations import FOLDED_TASKS, MANY_LABELS
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import write_whole

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tbdesk.desk.editor import Editor
-from tbdesk.desk.listing import LONGEST_COPY_S, Listing
-from tbdesk.desk.records import Records, Row, Study
-from tbdesk.desk.screening import Screening, worker_count
+from tbdesk.desk.labelling.editor import Editor
 from tbdesk.desk.settings import Settings, change_settings, read_settings
+from tbdesk.desk.worklist.listing import LONGEST_COPY_S, Listing
+from tbdesk.desk.worklist.records import Records, Row, Study
+from tbdesk.desk.worklist.screening import Screening, worker_count
 from tbdesk.domain.annotations import MODEL_TASKS
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.study import Source

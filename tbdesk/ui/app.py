@@ -12,7 +12,7 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QMessageBox
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.worklist import Scope
+from tbdesk.desk.worklist.lists import Scope
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import tr, use_language
 from tbdesk.domain.resources import RESOURCES

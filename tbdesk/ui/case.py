@@ -7,10 +7,10 @@ import numpy as np
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QWidget
 
-from tbdesk.desk.loading import Loader
-from tbdesk.desk.records import Row
-from tbdesk.desk.viewing import Viewing
-from tbdesk.desk.worklist import display_name
+from tbdesk.desk.worklist.lists import display_name
+from tbdesk.desk.worklist.loading import Loader
+from tbdesk.desk.worklist.records import Row
+from tbdesk.desk.worklist.viewing import Viewing
 from tbdesk.domain.annotations import LESIONS, MASK, pack, slice_mask_field, unpack_lesions
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.domain.language import tr

@@ -6,9 +6,9 @@ from typing import Any
 
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QPlainTextEdit, QWidget
 
-from tbdesk.desk import exporting, importing
-from tbdesk.desk.results import write_results
-from tbdesk.desk.worklist import display_name
+from tbdesk.desk.labelling import exporting, importing
+from tbdesk.desk.reports.results import write_results
+from tbdesk.desk.worklist.lists import display_name
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import tr
 from tbdesk.sheets.label_sheets import Statement, Statements, read_patients
@@ -95,7 +95,7 @@ class Commands:
             dialogs.confirm(self._window, text, tr("Restore"), lambda: self._session.spawn(run(backup)))
 
     def erase_patient(self) -> None:
-        from tbdesk.desk.modelling import Modelling  # Slow to load.
+        from tbdesk.desk.models.modelling import Modelling  # Slow to load.
 
         modelling = Modelling(self._desk)
 

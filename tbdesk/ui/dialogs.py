@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from tbdesk.desk.importing import Plan
+from tbdesk.desk.labelling.importing import Plan
 from tbdesk.domain.annotations import field_title, value_title
 from tbdesk.domain.language import tr
 from tbdesk.ui import widgets

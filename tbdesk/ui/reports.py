@@ -6,8 +6,8 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QMessageBox, QTextBrowser, QWidget
 
-from tbdesk.desk import programme, reporting
-from tbdesk.desk.records import Study
+from tbdesk.desk.reports import programme, reporting
+from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import tr
 from tbdesk.reports import pages, printing

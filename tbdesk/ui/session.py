@@ -13,9 +13,9 @@ from typing import Any
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.feed import Feed
-from tbdesk.desk.records import Row, Study
-from tbdesk.desk.worklist import Query, Scope, arrange, count_outcomes, display_name, in_scope
+from tbdesk.desk.feed.incoming import Feed
+from tbdesk.desk.worklist.lists import Query, Scope, arrange, count_outcomes, display_name, in_scope
+from tbdesk.desk.worklist.records import Row, Study
 from tbdesk.domain.annotations import (
     READING,
     READINGS,

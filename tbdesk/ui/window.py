@@ -8,7 +8,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QMainWindow, QMessageBox, QScrollArea, QSplitter, QStackedWidget, QTabWidget, QWidget
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.worklist import Scope
+from tbdesk.desk.worklist.lists import Scope
 from tbdesk.domain.language import tr
 from tbdesk.domain.triage import Outcome
 from tbdesk.ui import dialogs, widgets

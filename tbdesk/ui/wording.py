@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from tbdesk.desk.records import Row
+from tbdesk.desk.worklist.records import Row
 from tbdesk.domain.language import tr
 from tbdesk.domain.triage import Outcome
 from tbdesk.reports.pages import disclaimer

@@ -21,8 +21,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from tbdesk.desk.records import Row
-from tbdesk.desk.worklist import Scope, display_name
+from tbdesk.desk.worklist.lists import Scope, display_name
+from tbdesk.desk.worklist.records import Row
 from tbdesk.domain.annotations import FOLLOW_UP, FOLLOW_UP_STAGES, READING, READINGS, TASKS, label_field
 from tbdesk.domain.language import tr
 from tbdesk.domain.triage import Outcome

@@ -7,8 +7,8 @@ import pyqtgraph
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QFormLayout, QSlider, QWidget
 
-from tbdesk.desk.modelling import Calibrating, Modelling
-from tbdesk.desk.sampling import TRUTHS, gather
+from tbdesk.desk.models.modelling import Calibrating, Modelling
+from tbdesk.desk.models.sampling import TRUTHS, gather
 from tbdesk.domain.language import tr
 from tbdesk.domain.thresholds import logit
 from tbdesk.evaluation.calibration import Proposal, consequences

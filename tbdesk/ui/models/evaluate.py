@@ -7,9 +7,9 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QGridLayout, QListWidget, QListWidgetItem, QWidget
 
-from tbdesk.desk.modelling import Measurement, Modelling, ranked
-from tbdesk.desk.sampling import TRUTHS, gather
-from tbdesk.desk.worklist import Scope
+from tbdesk.desk.models.modelling import Measurement, Modelling, ranked
+from tbdesk.desk.models.sampling import TRUTHS, gather
+from tbdesk.desk.worklist.lists import Scope
 from tbdesk.domain.annotations import MANY_LABELS, TASKS
 from tbdesk.domain.language import tr
 from tbdesk.jobs.progress import Progress

@@ -5,7 +5,7 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from tbdesk.desk.modelling import Modelling
+from tbdesk.desk.models.modelling import Modelling
 from tbdesk.domain.annotations import SCAN_TASKS
 from tbdesk.domain.language import tr
 from tbdesk.models.transfer import export_model

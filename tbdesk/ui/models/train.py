@@ -7,8 +7,8 @@ from functools import partial
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QFileDialog, QFormLayout, QLineEdit, QListWidget, QProgressBar, QWidget
 
-from tbdesk.desk.sampling import gather
-from tbdesk.desk.training_queue import Queued, TrainingQueue
+from tbdesk.desk.models.sampling import gather
+from tbdesk.desk.models.training_queue import Queued, TrainingQueue
 from tbdesk.domain.language import tr
 from tbdesk.reports.folded_text import describe_training
 from tbdesk.training.job_file import Job

@@ -3,8 +3,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTabWidget, QWidget
 
-from tbdesk.desk.modelling import Modelling
-from tbdesk.desk.training_queue import TrainingQueue
+from tbdesk.desk.models.modelling import Modelling
+from tbdesk.desk.models.training_queue import TrainingQueue
 from tbdesk.domain.language import tr
 from tbdesk.ui import widgets
 from tbdesk.ui.models.calibrate import CalibratePage

@@ -6,9 +6,9 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QGridLayout, QListWidget, QPlainTextEdit, QWidget
 
-from tbdesk.desk.records import Row
-from tbdesk.desk.viewing import AXIAL
-from tbdesk.desk.worklist import Critic
+from tbdesk.desk.worklist.lists import Critic
+from tbdesk.desk.worklist.records import Row
+from tbdesk.desk.worklist.viewing import AXIAL
 from tbdesk.domain.annotations import LESION_KINDS, LESIONS, NOTE, TASK_TITLES, TASKS, label_field, pack
 from tbdesk.domain.language import tr
 from tbdesk.screening.calls import is_volume

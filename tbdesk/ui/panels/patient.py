@@ -6,8 +6,8 @@ from datetime import date
 from PySide6.QtCore import QDate, Qt
 from PySide6.QtWidgets import QDateEdit, QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QListWidget, QWidget
 
-from tbdesk.desk.records import Row
-from tbdesk.desk.worklist import display_name
+from tbdesk.desk.worklist.lists import display_name
+from tbdesk.desk.worklist.records import Row
 from tbdesk.domain.annotations import (
     AGE,
     FOLLOW_UP,

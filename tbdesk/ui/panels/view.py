@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QWidget
 
-from tbdesk.desk.viewing import SLABS
+from tbdesk.desk.worklist.viewing import SLABS
 from tbdesk.domain.language import tr
 from tbdesk.imaging.rendering import FILTERS
 from tbdesk.ui import widgets

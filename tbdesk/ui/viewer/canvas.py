@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QTransform, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
-from tbdesk.desk.viewing import Viewing
+from tbdesk.desk.worklist.viewing import Viewing
 from tbdesk.domain.language import tr
 from tbdesk.ui.viewer.painting import Layers, PlanePainter, draw_captions
 

@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtCore import QLineF, QObject, QPointF, QRect, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
-from tbdesk.desk.viewing import AXIAL
+from tbdesk.desk.worklist.viewing import AXIAL
 from tbdesk.domain.annotations import LESION_KINDS, Lesion
 from tbdesk.domain.language import tr
 from tbdesk.imaging.film import Film

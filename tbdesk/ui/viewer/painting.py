@@ -7,7 +7,7 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QTransform
 
-from tbdesk.desk.viewing import PLANE_NAMES, SLABS, Viewing
+from tbdesk.desk.worklist.viewing import PLANE_NAMES, SLABS, Viewing
 from tbdesk.domain.language import tr
 from tbdesk.imaging import rendering
 from tbdesk.imaging.film import Film

@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QGridLayout, QScrollBar, QWidget
 
-from tbdesk.desk.viewing import AXIAL, CORONAL, SAGITTAL, Viewing
+from tbdesk.desk.worklist.viewing import AXIAL, CORONAL, SAGITTAL, Viewing
 from tbdesk.domain.language import tr
 from tbdesk.ui import widgets
 from tbdesk.ui.viewer.canvas import Canvas

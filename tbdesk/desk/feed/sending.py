@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.records import Study
-from tbdesk.desk.reporting import report_of
+from tbdesk.desk.reports.reporting import report_of
+from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.peers import Peer, parse_pacs
 from tbdesk.jobs.worker import Worker

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.records import Study
-from tbdesk.desk.sampling import Gathered, gather
-from tbdesk.desk.training_queue import erase_jobs_with
+from tbdesk.desk.models.sampling import Gathered, gather
+from tbdesk.desk.models.training_queue import erase_jobs_with
+from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.annotations import FOLDED_TASKS, LUNGS_TASK, MODEL_TASKS, SCAN_TASKS
 from tbdesk.domain.errors import DamagedModel, UserError
 from tbdesk.domain.samples import Case, case_of

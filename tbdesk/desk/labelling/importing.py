@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tbdesk.desk.records import Records, Study
+from tbdesk.desk.worklist.records import Records, Study
 from tbdesk.domain.annotations import (
     AGE,
     LABS,

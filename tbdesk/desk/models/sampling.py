@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tbdesk.desk.importing import stated_fields
-from tbdesk.desk.records import Records, Study
+from tbdesk.desk.labelling.importing import stated_fields
+from tbdesk.desk.worklist.records import Records, Study
 from tbdesk.domain.annotations import FOLDED_TASKS, LESIONS, LUNGS_TASK, MASK, SCAN_TASKS, label_field, unpack_lesions
 from tbdesk.domain.errors import UnusableImage, UserError
 from tbdesk.domain.facts import Facts

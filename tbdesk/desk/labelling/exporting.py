@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from tbdesk.desk.records import Records, Study
+from tbdesk.desk.worklist.records import Records, Study
 from tbdesk.domain.annotations import (
     LABS,
     LESION_KINDS,

@@ -9,7 +9,7 @@ from enum import Enum
 from typing import Any
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.records import Row, Study
+from tbdesk.desk.worklist.records import Row, Study
 from tbdesk.domain.annotations import FOLLOW_UP, NOTE, READING, label_field, second_label_field
 from tbdesk.domain.language import to_translate
 from tbdesk.domain.patients import is_cleared

@@ -3,7 +3,7 @@
 import getpass
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from tbdesk.desk.records import Records, Study
+from tbdesk.desk.worklist.records import Records, Study
 from tbdesk.domain.annotations import Change
 from tbdesk.domain.study import Source
 from tbdesk.workspace.edits import Edit, EditConflict, mask_value

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
-from tbdesk.desk.records import Records, Study
-from tbdesk.desk.screening import worker_count
+from tbdesk.desk.worklist.records import Records, Study
+from tbdesk.desk.worklist.screening import worker_count
 from tbdesk.domain.annotations import READING
 from tbdesk.domain.errors import UnusableImage, UserError
 from tbdesk.imaging.geometry import Overlay

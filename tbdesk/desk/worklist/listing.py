@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from tbdesk.desk.records import Records, Row, Study
+from tbdesk.desk.worklist.records import Records, Row, Study
 from tbdesk.domain.files import fingerprint
 from tbdesk.domain.study import Source
 from tbdesk.domain.triage import Outcome

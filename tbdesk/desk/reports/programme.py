@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.records import Study
-from tbdesk.desk.reporting import local_day
-from tbdesk.desk.worklist import display_name, urgency
+from tbdesk.desk.reports.reporting import local_day
+from tbdesk.desk.worklist.lists import display_name, urgency
+from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.annotations import FOLLOW_UP, FOLLOW_UP_STAGES, READING, READINGS
 from tbdesk.domain.language import tr
 from tbdesk.domain.patients import is_cleared

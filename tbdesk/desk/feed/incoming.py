@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.records import Row, Study
-from tbdesk.desk.sending import Courier, Round, can_be_sent
+from tbdesk.desk.feed.sending import Courier, Round, can_be_sent
 from tbdesk.desk.settings import SENDING_SINCE, Settings
+from tbdesk.desk.worklist.records import Row, Study
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import tr
 from tbdesk.domain.peers import parse_senders

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from pathlib import Path
 
-from tbdesk.desk.records import Records, Row, Study
+from tbdesk.desk.worklist.records import Records, Row, Study
 from tbdesk.domain.errors import PassingFault, UnusableImage
 from tbdesk.domain.files import fingerprint
 from tbdesk.domain.study import Source

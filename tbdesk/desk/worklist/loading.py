@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.records import Row, Study
+from tbdesk.desk.worklist.records import Row, Study
 from tbdesk.domain.annotations import MASK
 from tbdesk.domain.errors import PassingFault, UnusableImage
 from tbdesk.domain.files import fingerprint

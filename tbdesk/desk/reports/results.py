@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tbdesk.desk.records import Records, Row, Study
-from tbdesk.desk.reporting import write_reports
-from tbdesk.desk.screening import worker_count
-from tbdesk.desk.worklist import urgency
+from tbdesk.desk.reports.reporting import write_reports
+from tbdesk.desk.worklist.lists import urgency
+from tbdesk.desk.worklist.records import Records, Row, Study
+from tbdesk.desk.worklist.screening import worker_count
 from tbdesk.domain.annotations import MASK, READING, TASKS
 from tbdesk.domain.files import write_whole
 from tbdesk.domain.results import Measured, NotScreened, Screened
