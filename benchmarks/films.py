@@ -13,10 +13,10 @@ from scipy.stats import bootstrap, mannwhitneyu
 
 from benchmarks.common import Rows, data_folder, rate, screen
 from tbdesk.domain.errors import UnusableImage
+from tbdesk.imaging.drawn_files import dicom, picture
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import DEFAULTS, Catalogue, ModelSet
 from tbdesk.screening.screener import FilmScreener
-from tbdesk.selftest.drawn_files import dicom, picture
 from tbdesk.training.examples import NOT_CHEST_KINDS, Example, not_chest, public_set
 from tbdesk.training.strangers import disguised
 

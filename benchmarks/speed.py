@@ -15,7 +15,7 @@ import psutil
 
 from benchmarks.common import data_folder, memory_mb
 from benchmarks.papers import labels_sheet
-from tbdesk.selftest.drawn_files import dicom, picture
+from tbdesk.imaging.drawn_files import dicom, picture
 from tbdesk.training.examples import not_chest, public_set
 from tbdesk.training.recipes import RECIPES
 from tests.scans import clinic

@@ -16,11 +16,11 @@ from benchmarks.common import data_folder, tbdesk
 from benchmarks.papers import labels_sheet
 from tbdesk.domain.samples import case_of
 from tbdesk.evaluation.figures import auc
+from tbdesk.imaging.drawn_files import picture
 from tbdesk.jobs.progress import Reporter
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import DEFAULTS, Catalogue
 from tbdesk.models.lungs import LungFinder
-from tbdesk.selftest.drawn_files import picture
 from tbdesk.training import building, recipes
 from tbdesk.training.bench import Bench
 from tbdesk.training.examples import Example, public_set

@@ -115,7 +115,7 @@ def in_another_process(write: Callable[[Path], None], folder: Path) -> None:
 
 
 def write_long_scan(folder: Path) -> None:
-    from tbdesk.selftest.drawn_files import ct_slice
+    from tbdesk.imaging.drawn_files import ct_slice
     from tests.files import opened  # Here, so that their libraries do not count as the window's memory.
 
     voxels = opened(data_folder() / "ct" / "lung1-001").voxels

@@ -16,9 +16,9 @@ from PySide6.QtWidgets import QApplication, QDialog, QWidget
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.reports.reporting import page_of
 from tbdesk.domain.annotations import LESIONS, Lesion, label_field, pack
+from tbdesk.imaging.drawn_files import ct_series, dicom
 from tbdesk.imaging.phantoms import chest
 from tbdesk.reports.printing import write_pdf
-from tbdesk.selftest.drawn_files import ct_series, dicom
 from tbdesk.ui.theme import apply_theme
 from tbdesk.ui.window import MainWindow
 from tests.drawn_models import fitted_to_drawings

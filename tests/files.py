@@ -4,9 +4,9 @@ import numpy as np
 from pydicom import Dataset
 
 from tbdesk.imaging.discovery import Finder, describe_image
+from tbdesk.imaging.drawn_files import dicom, picture
 from tbdesk.imaging.phantoms import chest
 from tbdesk.imaging.reading import read
-from tbdesk.selftest.drawn_files import dicom, picture
 
 
 def item(**tags):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from tbdesk.imaging.drawn_files import volume_file
 from tbdesk.imaging.phantoms import CT_SPACING_MM, chest_ct
 from tbdesk.imaging.volume import Grid, Volume
-from tbdesk.selftest.drawn_files import volume_file
 from tests.files import sheet
 
 

@@ -7,9 +7,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QPlainTextEdit, QTableWidget
 
 from tbdesk.domain.annotations import unpack_lesions
+from tbdesk.imaging.drawn_files import ct_series, picture, volume_file
 from tbdesk.imaging.masks import unpack_mask
 from tbdesk.imaging.phantoms import chest, chest_ct
-from tbdesk.selftest.drawn_files import ct_series, picture, volume_file
 from tests.driver import LEFT
 from tests.files import little_films, sheet
 from tests.test_window import visible_text

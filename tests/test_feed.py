@@ -15,9 +15,9 @@ from pynetdicom import AE, AllStoragePresentationContexts, evt
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.peers import Peer
 from tbdesk.domain.triage import Outcome
+from tbdesk.imaging.drawn_files import ct_series, dicom, picture
 from tbdesk.imaging.phantoms import chest, chest_ct
 from tbdesk.pacs import receiver, sender
-from tbdesk.selftest.drawn_files import ct_series, dicom, picture
 from tests.files import sheet
 from tests.loopback import answers, free_port, pacs, sending, serving, wait_until
 from tests.test_reports import dicom_errors, film

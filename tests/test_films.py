@@ -9,9 +9,9 @@ from pydicom.pixels.encoders import RLELosslessEncoder
 
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.imaging.discovery import describe_image
+from tbdesk.imaging.drawn_files import dataset, dicom, picture
 from tbdesk.imaging.phantoms import chest
 from tbdesk.imaging.rendering import greys
-from tbdesk.selftest.drawn_files import dataset, dicom, picture
 from tests.files import lut, opened
 
 RAMP = np.arange(4096, dtype=np.uint16).reshape(32, 128)

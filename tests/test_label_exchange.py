@@ -13,8 +13,8 @@ from tbdesk.desk.labelling.importing import plan_labels
 from tbdesk.domain.annotations import Lesion, pack
 from tbdesk.domain.errors import UserError
 from tbdesk.evaluation.agreement import cohens_kappa
+from tbdesk.imaging.drawn_files import ct_series, dicom, picture, volume_file
 from tbdesk.imaging.phantoms import chest_ct
-from tbdesk.selftest.drawn_files import ct_series, dicom, picture, volume_file
 from tbdesk.sheets import cells
 from tbdesk.sheets.label_sheets import read_labels
 from tests.conftest import rows_of

@@ -11,8 +11,8 @@ import pytest
 from tbdesk.desk.models.modelling import Modelling
 from tbdesk.desk.models.sampling import gather
 from tbdesk.desk.models.training_queue import TrainingQueue
+from tbdesk.imaging.drawn_files import dicom, picture
 from tbdesk.imaging.phantoms import chest, lung_field
-from tbdesk.selftest.drawn_files import dicom, picture
 from tbdesk.training import job
 from tests.files import little_films, sheet, site
 

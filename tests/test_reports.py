@@ -18,12 +18,12 @@ from tbdesk.desk.reports import programme
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.thresholds import Bands, Thresholds
 from tbdesk.evaluation import drift
+from tbdesk.imaging.drawn_files import ct_series, dicom, picture
 from tbdesk.imaging.phantoms import chest
 from tbdesk.models.bundle import GRAPH
 from tbdesk.reports import pages, printing
 from tbdesk.selftest import checks
 from tbdesk.selftest import run as selftest
-from tbdesk.selftest.drawn_files import ct_series, dicom, picture
 from tbdesk.training import trial
 from tbdesk.workspace import database, schema
 from tbdesk.workspace.choices import Calibration

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from tbdesk.imaging.ct.lungs import RIGHT
+from tbdesk.imaging.drawn_files import ct_slice, dicom, picture, volume_file
 from tbdesk.imaging.masks import ct_mask
 from tbdesk.imaging.phantoms import CT_SPACING_MM, chest, chest_ct
 from tbdesk.imaging.windowing import CT_PRESETS
-from tbdesk.selftest.drawn_files import ct_slice, dicom, picture, volume_file
 from tbdesk.sheets.label_sheets import read_labels
 from tbdesk.training import strangers
 from tests.files import opened, sheet

@@ -16,6 +16,7 @@ from tbdesk.evaluation.agreement import cohens_kappa
 from tbdesk.evaluation.classes import Judged, class_figures
 from tbdesk.imaging.ct.inputs import centred, threshold_mask, volume_input
 from tbdesk.imaging.discovery import describe_image, identify
+from tbdesk.imaging.drawn_files import picture
 from tbdesk.imaging.phantoms import CT_SPACING_MM, chest, chest_ct
 from tbdesk.imaging.texture import six_features
 from tbdesk.jobs.progress import Reporter
@@ -24,7 +25,6 @@ from tbdesk.models.catalogue import Catalogue
 from tbdesk.models.folded import Folded, Subject, load_member
 from tbdesk.reports.folded_text import describe_training
 from tbdesk.screening.scans import Scan
-from tbdesk.selftest.drawn_files import picture
 from tbdesk.training import building, deep, folded_job, folding, members, recipes
 from tbdesk.training.bench import Bench
 from tbdesk.training.splitting import pupil_folds, with_copies_joined

@@ -13,10 +13,10 @@ from pydicom import uid
 
 from tbdesk.domain.errors import PassingFault
 from tbdesk.imaging import reading
+from tbdesk.imaging.drawn_files import dataset, dicom, picture
 from tbdesk.imaging.phantoms import chest
 from tbdesk.jobs.worker import Worker
 from tbdesk.screening import calls, screener
-from tbdesk.selftest.drawn_files import dataset, dicom, picture
 from tests.conftest import rows_of
 from tests.files import little_films, sheet
 

@@ -12,6 +12,7 @@ from PIL import Image
 from tbdesk.domain.errors import DamagedModel, UnusableImage
 from tbdesk.domain.thresholds import logit
 from tbdesk.domain.triage import Outcome, image_outcome
+from tbdesk.imaging.drawn_files import dicom, picture
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import POSES, Box
 from tbdesk.imaging.phantoms import chest, chest_ct, lung_field
@@ -22,7 +23,6 @@ from tbdesk.models.classifiers import load_classifier
 from tbdesk.models.lungs import Lungs
 from tbdesk.models.visibility import COVERED, DENSE, SHORT
 from tbdesk.screening.screener import FilmScreener
-from tbdesk.selftest.drawn_files import dicom, picture
 from tests.files import opened
 
 

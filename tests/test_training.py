@@ -9,6 +9,7 @@ import pytest
 
 from tbdesk.domain.annotations import Lesion
 from tbdesk.domain.errors import UserError
+from tbdesk.imaging.drawn_files import picture
 from tbdesk.imaging.geometry import Box
 from tbdesk.imaging.phantoms import chest, lung_field
 from tbdesk.jobs.progress import Reporter, Stopped
@@ -17,7 +18,6 @@ from tbdesk.models.catalogue import Catalogue
 from tbdesk.models.classifiers import load_classifier
 from tbdesk.models.graph import Graph, recipe_input
 from tbdesk.models.lungs import LungFinder
-from tbdesk.selftest.drawn_files import picture
 from tbdesk.training import backbones, building, deep, devices, film_task, inspector_task, lung_task, recipes, tb_task
 from tbdesk.training.bench import Bench
 from tbdesk.training.examples import Example

@@ -5,8 +5,8 @@ import pytest
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
 
+from tbdesk.imaging.drawn_files import ct_series, dicom
 from tbdesk.imaging.phantoms import chest_ct
-from tbdesk.selftest.drawn_files import ct_series, dicom
 from tbdesk.ui.viewer.drawing import length_text
 from tbdesk.ui.viewer.painting import edge_letters, value_under
 from tests.driver import LEFT

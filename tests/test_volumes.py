@@ -12,10 +12,10 @@ from pydicom import uid
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.imaging.ct.lungs import mask_lungs, measure_lungs
 from tbdesk.imaging.discovery import Finder
+from tbdesk.imaging.drawn_files import ct_series, ct_slice, dicom, volume_file
 from tbdesk.imaging.masks import import_mask
 from tbdesk.imaging.phantoms import CT_SPACING_MM, chest_ct
 from tbdesk.imaging.reading import Stack, read
-from tbdesk.selftest.drawn_files import ct_series, ct_slice, dicom, volume_file
 from tests.files import item, opened, sheet
 from tests.scans import volume
 

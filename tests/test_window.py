@@ -8,8 +8,8 @@ from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel
 
+from tbdesk.imaging.drawn_files import dicom, picture
 from tbdesk.imaging.phantoms import chest
-from tbdesk.selftest.drawn_files import dicom, picture
 from tbdesk.ui.actions import MENUS
 from tests.conftest import rows_of
 from tests.driver import LEFT, NO_KEY

@@ -12,8 +12,8 @@ import pytest
 from tbdesk.desk.worklist.records import Row
 from tbdesk.domain.errors import WorkspaceError
 from tbdesk.imaging.discovery import Finder
+from tbdesk.imaging.drawn_files import dicom
 from tbdesk.imaging.phantoms import chest
-from tbdesk.selftest.drawn_files import dicom
 from tbdesk.workspace import backups
 from tbdesk.workspace.database import FILE_NAME, DamagedWorkspace, Database
 from tbdesk.workspace.edits import EditConflict

@@ -10,6 +10,7 @@ from pydicom import uid
 from pydicom.pixels.encoders.base import RLELosslessEncoder
 
 from tbdesk.domain.errors import UserError
+from tbdesk.imaging import drawn_files
 from tbdesk.imaging.ct.lungs import LEFT, RIGHT, mask_lungs
 from tbdesk.imaging.dicom.pixels import READABLE_SYNTAXES
 from tbdesk.imaging.discovery import Finder, describe_image
@@ -25,7 +26,6 @@ from tbdesk.models.classifiers import load_classifier
 from tbdesk.models.folded import FOLDED, Folded, Subject, base_of
 from tbdesk.models.graph import Graph
 from tbdesk.screening.modality import NOBODY, PictureReader
-from tbdesk.selftest import drawn_files
 
 EXPECTED = "expected.json"
 """Beside the shipped models: what each gave on two drawn films when it was built."""

@@ -13,12 +13,13 @@ from tbdesk.domain.peers import Peer
 from tbdesk.domain.resistance import MdrRates
 from tbdesk.domain.results import NotScreened
 from tbdesk.domain.triage import Outcome
+from tbdesk.imaging import drawn_files
 from tbdesk.imaging.discovery import describe_image, identify
 from tbdesk.imaging.phantoms import chest
 from tbdesk.jobs.worker import Worker
 from tbdesk.reports.patient import PatientReport
 from tbdesk.screening import documents
-from tbdesk.selftest import checks, drawn_files
+from tbdesk.selftest import checks
 from tbdesk.training import trial
 from tbdesk.workspace.database import Database
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from tbdesk.domain.errors import UserError
+from tbdesk.imaging.drawn_files import picture
 from tbdesk.imaging.phantoms import chest
 from tbdesk.jobs.progress import Reporter
 from tbdesk.models.catalogue import DEFAULTS, Catalogue
 from tbdesk.models.classifiers import load_classifier
 from tbdesk.models.lungs import LungFinder
-from tbdesk.selftest.drawn_files import picture
 from tbdesk.training import building, recipes
 from tbdesk.training.bench import Bench
 from tbdesk.training.examples import Example
