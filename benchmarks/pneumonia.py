@@ -22,7 +22,7 @@ from tbdesk.models.classifiers import load_classifier
 from tbdesk.models.lungs import LungFinder
 from tbdesk.training.examples import Example, public_set
 from tbdesk.training.recipes import Recipe, named
-from tbdesk.training.shipped import Shipyard
+from tools.shipped import Shipyard
 
 SHORT_STEPS, LONG_STEPS, SEED = 400, 2000, 1
 # Nothing larger than EfficientNet-B0 fits in the installer.

@@ -1,4 +1,4 @@
-"""Makes the manual's pictures from drawn films and made-up records: `python -m docs.make_pictures`."""
+"""Makes the manual's pictures from drawn films and made-up records: `python -m tools.make_pictures`."""
 
 import asyncio
 import os
