@@ -24,7 +24,7 @@ from tbdesk.ui.window import MainWindow
 from tests.drawn_models import fitted_to_drawings
 from tests.scans import scan
 
-PICTURES = Path(__file__).with_name("pictures")
+PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
 
 
 def draw_studies(folder: Path) -> None:
