@@ -57,15 +57,25 @@ def read_sheet(path: Path, keys: Collection[str], columns: Collection[str]) -> l
 
 
 def write_sheet(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]], line_end: str = "\r\n") -> None:
-    """With no columns there is no header."""
+    """Writes plain UTF-8, for programs. With no columns there is no header."""
+    write_whole(path, _csv_text(columns, rows, line_end).encode("utf-8", "backslashreplace"))
+
+
+def write_for_excel(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Writes CSV for people. Without the byte-order mark, Excel garbles every name that is not ASCII."""
+    write_whole(path, _csv_text(columns, rows, "\r\n").encode("utf-8-sig", "backslashreplace"))
+
+
+def _csv_text(columns: Sequence[str], rows: Iterable[Sequence[object]], line_end: str) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator=line_end)
-    writer.writerows([columns] if columns else [])
+    if columns:
+        writer.writerow(columns)
     # A spreadsheet would run text that starts like a formula. The apostrophe is dropped again on import.
     writer.writerows(
         [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows
     )
-    write_whole(path, text.getvalue().encode("utf-8", "backslashreplace"))
+    return text.getvalue()
 
 
 def _column_names(cells: Sequence[str]) -> list[str]:
