@@ -1,8 +1,17 @@
 """Failures whose message is written for the user."""
 
+from tbdesk.domain.language import Message, as_message
+
 
 class UserError(Exception):
-    """Shown as it is, with no traceback."""
+    """Is shown as it is, with no traceback. `str(error)` is in the current language; `error.message` can be stored."""
+
+    @property
+    def message(self) -> Message:
+        return as_message(self.args[0] if self.args else "")
+
+    def __str__(self) -> str:
+        return str(self.message)
 
 
 class UnusableImage(UserError):

@@ -21,4 +21,4 @@ class Findings(NamedTuple):
 
 
 def failure(error: UnusableImage, modality: Modality) -> Findings:
-    return Findings(NotScreened(str(error), modality, may_pass=isinstance(error, PassingFault)))
+    return Findings(NotScreened(error.message, modality, may_pass=isinstance(error, PassingFault)))
