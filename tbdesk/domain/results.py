@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tbdesk.domain.findings import KINDS, Effect, Finding, HeartRatio
+from tbdesk.domain.language import Message
 from tbdesk.domain.study import Modality
 from tbdesk.domain.thresholds import Thresholds
 
@@ -13,21 +15,8 @@ class MemberScore(NamedTuple):
     upper: float
 
 
-class Pneumonia(NamedTuple):
-    """A second opinion on a young child's film. It has no part in TB triage."""
-
-    model: str
-    score: float
-    threshold: float
-
-    @property
-    def is_likely(self) -> bool:
-        return self.score >= self.threshold
-
-
 def is_pneumonia_age(years: float | None) -> bool:
-    """The ages of the children whose films trained the model."""
-    return years is not None and 1 <= years < 6
+    return KINDS["pneumonia"].is_judged_at(years)
 
 
 class LungMeasures(NamedTuple):
@@ -74,14 +63,36 @@ class Screened:
     model_hash: str
     thresholds: Thresholds
     members: tuple[MemberScore, ...] = ()
-    notes: tuple[str, ...] = ()
-    doubts: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
+    doubts: tuple[Message, ...] = ()
     """Reasons to distrust a low score."""
-    pneumonia: Pneumonia | None = None
+    findings: tuple[Finding, ...] = ()
+    """Every kind that was looked for, present or not."""
+    heart: HeartRatio | None = None
+    affected_share: float | None = None
+    """The share of the lungs' area that lies inside the findings' outlines."""
+    retake: tuple[Message, ...] = ()
+    """How the film is spoiled, and what to do better. Each is also a reason to distrust a low score."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.score <= 1:
             raise ValueError(f"{self.score} is not a score")
+
+    def finding(self, kind: str) -> Finding | None:
+        return next((finding for finding in self.findings if finding.kind == kind), None)
+
+    def present(self, age: float | None) -> list[Finding]:
+        """Returns the findings to name for a person of this age."""
+        return [finding for finding in self.findings if finding.is_present and KINDS[finding.kind].is_judged_at(age)]
+
+    @property
+    def lung_findings(self) -> list[Finding]:
+        """The present findings that keep a film from being called normal, at any age."""
+        return [finding for finding in self.findings if finding.is_present and finding.effect is Effect.REVIEW]
+
+    @property
+    def pneumonia(self) -> Finding | None:
+        return self.finding("pneumonia")
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +101,7 @@ class Measured:
 
     right: LungMeasures
     left: LungMeasures
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
     cavities: tuple[Cavity, ...] = ()
     regions: tuple[float, ...] = ()
     """The measurements that an SVM reads. A scan of part of the lungs has none."""
@@ -100,7 +111,7 @@ class Measured:
 
 @dataclass(frozen=True, slots=True)
 class NotScreened:
-    cause: str
+    cause: Message
     modality: Modality = ""
     may_pass: bool = False
     """The fault may not lie in the file, so it is tried again."""

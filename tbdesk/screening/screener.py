@@ -8,7 +8,8 @@ import numpy as np
 
 from tbdesk.domain.annotations import FOLDED_TASKS, LUNGS_TASK, MASK
 from tbdesk.domain.errors import DamagedModel, UnusableImage
-from tbdesk.domain.results import MemberScore, NotScreened, Pneumonia, Screened, is_pneumonia_age
+from tbdesk.domain.findings import Finding
+from tbdesk.domain.results import MemberScore, NotScreened, Screened, is_pneumonia_age
 from tbdesk.domain.study import Source
 from tbdesk.domain.thresholds import Thresholds
 from tbdesk.imaging.film import Film
@@ -69,7 +70,7 @@ class FilmScreener:
             tuple(MemberScore(name, score, self._uppers[name]) for name, score in opinion.members.items()),
             notes=pose_notes(prepared.pose) + (CORRECTED,) * (drawn_mask is not None),
             doubts=visibility_doubts(prepared.picture, lungs),
-            pneumonia=self._judge_pneumonia(prepared.picture, lungs.crop) if is_young_child else None,
+            findings=(self._judge_pneumonia(prepared.picture, lungs.crop),) if is_young_child else (),
         )
         heatmap = (
             None if opinion.lesion_logits is None else prepared.overlay(sigmoid(opinion.lesion_logits), lungs.crop)
@@ -80,9 +81,10 @@ class FilmScreener:
     def _pneumonia(self) -> Classifier:
         return load_classifier(self._models.pneumonia)
 
-    def _judge_pneumonia(self, picture: np.ndarray, crop: Box) -> Pneumonia:
+    def _judge_pneumonia(self, picture: np.ndarray, crop: Box) -> Finding:
         bundle = self._models.pneumonia
-        return Pneumonia(bundle.name, self._pneumonia.assess(picture, crop).score, _thresholds(bundle).upper)
+        score = self._pneumonia.assess(picture, crop).score
+        return Finding("pneumonia", score, _thresholds(bundle).upper, model=bundle.name)
 
 
 def try_out(bundle: Bundle) -> None:

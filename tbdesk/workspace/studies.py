@@ -4,22 +4,11 @@ import json
 import os
 import sys
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tbdesk.domain.results import (
-    Cavity,
-    LungMeasures,
-    MdrEvidence,
-    Measured,
-    MemberScore,
-    NotScreened,
-    Pneumonia,
-    Result,
-    Screened,
-    TbType,
-)
+from tbdesk.domain.results import MdrEvidence, NotScreened, Result, Screened
 from tbdesk.domain.study import Header, Source
 from tbdesk.domain.thresholds import Thresholds
 from tbdesk.domain.triage import Outcome, image_outcome
@@ -28,6 +17,7 @@ from tbdesk.imaging.geometry import Box, Overlay
 from tbdesk.imaging.masks import pack_mask, unpack_mask
 from tbdesk.workspace.choices import Choices
 from tbdesk.workspace.database import Database
+from tbdesk.workspace.stored_results import pack_result, unpack_result
 
 _OUTCOMES = tuple(Outcome)
 _SUMMARY = "models, inputs, outcome, score, may_pass, iif(score IS NULL, json_extract(result, '$.mdr'), NULL)"
@@ -120,7 +110,7 @@ class StudyStore:
         sql += "WHERE json_extract(result, '$.model_hash') = ? ORDER BY id"
         with self._database.transaction():
             for study_id, models, inputs, text in self._database.query(sql, [model_hash]):
-                result = _result(json.loads(text))
+                result = unpack_result(text)
                 assert isinstance(result, Screened)
                 self._put(study_id, models, inputs, replace(result, thresholds=thresholds))
 
@@ -129,7 +119,7 @@ class StudyStore:
         summary = Summary(
             models, inputs, image_outcome(result), score, isinstance(result, NotScreened) and result.may_pass
         )
-        text = json.dumps({"type": type(result).__name__, **asdict(result)})
+        text = pack_result(result)
         self._database.query(
             "REPLACE INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (study_id, *summary[:5], text, now())
         )
@@ -140,7 +130,7 @@ class StudyStore:
 
     def result(self, study_id: str, models: str) -> Result | None:
         rows = self._database.query("SELECT result FROM results WHERE study_id = ? AND models = ?", (study_id, models))
-        return _result(json.loads(rows[0][0])) if rows else None
+        return unpack_result(rows[0][0]) if rows else None
 
     def overlays(self, study_id: str, models: str) -> Overlays | None:
         sql = "SELECT geometry, lungs, heatmap FROM overlays WHERE study_id = ? AND models = ?"
@@ -156,30 +146,3 @@ class StudyStore:
 
 def _evidence(text: str) -> MdrEvidence:
     return MdrEvidence(*json.loads(text))
-
-
-def _result(stored: dict[str, Any]) -> Result:
-    match stored.pop("type"):
-        case "NotScreened":
-            return NotScreened(**stored)
-        case "Measured":
-            # Release 0.1 stored only the first three.
-            return Measured(
-                LungMeasures(*stored["right"]),
-                LungMeasures(*stored["left"]),
-                tuple(stored["notes"]),
-                tuple(Cavity(tuple(place), *rest) for place, *rest in stored.get("cavities", ())),
-                tuple(stored.get("regions", ())),
-                MdrEvidence(*stored["mdr"]) if stored.get("mdr") else None,
-                TbType(*stored["tb_type"]) if stored.get("tb_type") else None,
-            )
-    return Screened(
-        stored["score"],
-        stored["model"],
-        stored["model_hash"],
-        Thresholds(**stored["thresholds"]),
-        tuple(MemberScore(*member) for member in stored["members"]),
-        tuple(stored["notes"]),
-        tuple(stored["doubts"]),
-        Pneumonia(*stored["pneumonia"]) if stored["pneumonia"] else None,
-    )
