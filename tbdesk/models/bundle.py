@@ -34,6 +34,14 @@ _VALIDATION = {
 }
 
 
+@dataclass(frozen=True, slots=True)
+class FindingThresholds:
+    score: float
+    """A finding is present from this score."""
+    outline: float
+    """Its map is outlined at this level, from 0 to 1."""
+
+
 @dataclass(frozen=True)
 class Bundle:
     folder: Path
@@ -47,6 +55,10 @@ class Bundle:
     thresholds: Thresholds | None = None
     bands: Bands | None = None
     settings: dict[str, float] = field(default_factory=dict)
+    maps: Sequence[str] = ()
+    """The fine maps that a network's graph gives after its features."""
+    findings: dict[str, FindingThresholds] = field(default_factory=dict)
+    """The kinds of finding that measured well enough to be named."""
 
     @classmethod
     def open(cls, folder: Path) -> "Bundle":
@@ -56,7 +68,8 @@ class Bundle:
                 raise DamagedModel(f"The model {folder.name} needs a newer tbdesk")
             for name, kind in (("thresholds", Thresholds), ("bands", Bands)):
                 manifest[name] = kind(**manifest[name]) if manifest.get(name) else None
-            bundle = cls(folder, **manifest)
+            findings = {kind: FindingThresholds(**each) for kind, each in manifest.pop("findings", {}).items()}
+            bundle = cls(folder, maps=tuple(manifest.pop("maps", ())), findings=findings, **manifest)
             if not (bundle.files.keys() <= {GRAPH, WEIGHTS} and all(map(NAME.fullmatch, bundle.members.keys()))):
                 raise ValueError("It names files outside itself")
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
