@@ -46,7 +46,14 @@ class Choices:
             return Calibration(Thresholds(**thresholds), Bands(**bands), reader, made)
         return None
 
-    def thresholds(self, bundle: Bundle) -> Thresholds | None:
+    def thresholds_at(self, model_hash: str, machine: str, own: Thresholds) -> Thresholds:
+        calibration = self.calibration(model_hash)
+        return calibration.thresholds if calibration else own
+
+    def notice(self, bundle: Bundle) -> str:
+        return ""
+
+    def thresholds(self, bundle: Bundle, machine: str = "") -> Thresholds | None:
         calibration = self.calibration(bundle.hash)
         return calibration.thresholds if calibration else bundle.thresholds
 
