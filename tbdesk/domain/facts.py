@@ -23,6 +23,12 @@ class Lab(NamedTuple):
     result: str = ""
     resistance: str = ""
 
+    @property
+    def confirms_tb(self) -> bool:
+        # Resistance can only be tested in bacteria that were found.
+        is_sensitive = self.resistance == "sensitive" and self.result in ("", "pending")
+        return self.result == "positive" or self.resistance == "resistant" or is_sensitive
+
 
 class Facts(NamedTuple):
     """None stands for "not recorded"."""
@@ -35,6 +41,8 @@ class Facts(NamedTuple):
     labs: tuple[Lab, ...] = ()
     """Those that apply to this study."""
     positive_at_another_time: bool = False
+    may_be_someone_at_risk: bool = False
+    """Whether an unsure pair joins them to someone whose facts would lift a film from `normal`."""
 
     def has_result(self, *results: str) -> bool:
         return any(lab.result in results for lab in self.labs)
@@ -46,8 +54,7 @@ class Facts(NamedTuple):
 
     @property
     def is_confirmed(self) -> bool:
-        # Resistance can only be tested in bacteria that were found.
-        return any(lab.result == "positive" or (lab.resistance and not lab.result) for lab in self.labs)
+        return any(lab.confirms_tb for lab in self.labs)
 
 
 def are_close(first: str, second: str) -> bool:
