@@ -3,7 +3,8 @@
 import cv2
 import numpy as np
 
-from tbdesk.domain.results import Cavity
+from tbdesk.domain.findings import Point
+from tbdesk.domain.results import Cavity, Screened
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import Overlay, halved
 from tbdesk.imaging.reading import Image, Stack
@@ -11,11 +12,18 @@ from tbdesk.imaging.rendering import HEAT, greys
 from tbdesk.imaging.volume import Volume
 
 LONG_SIDE_PX = 1024
-_RING = (255, 160, 30)
+_AMBER = (255, 160, 30)
+_BLUE = (90, 190, 255)
 
 
-def illustrate(image: Image, heatmap: Overlay | None, cavity: Cavity | None) -> np.ndarray:
-    """RGB, in true proportions. A scan shows its widest possible cavity, ringed, or else its middle from the front."""
+def illustrate(
+    image: Image, heatmap: Overlay | None, cavity: Cavity | None, result: Screened | None = None
+) -> np.ndarray:
+    """Returns an RGB picture in true proportions.
+
+    A film shows the outlines of its lung findings, numbered from 1 in their order, or else its heatmap.
+    A scan shows its widest possible cavity, ringed, or else its middle from the front.
+    """
     if isinstance(image, Volume):
         film = _plane(image, cavity)
     else:
@@ -27,15 +35,37 @@ def illustrate(image: Image, heatmap: Overlay | None, cavity: Cavity | None) -> 
         pixels = halved(pixels)
     shown = cv2.resize(greys(film, pixels, film.presets()[0]), (columns, rows), interpolation=cv2.INTER_CUBIC)
     picture = cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB)
-    if heatmap:
+    if result and result.heart:
+        for line in (result.heart.heart, result.heart.chest):
+            cv2.polylines(picture, [_pixels_at(line, shown.shape)], False, _BLUE, 1, cv2.LINE_AA)
+    if result and any(finding.regions for finding in result.lung_findings):
+        _draw_outlines(picture, result)
+    elif heatmap:
         heat = cv2.LUT(cv2.cvtColor(heatmap.on_grid(shown.shape), cv2.COLOR_GRAY2RGB), HEAT[:, None, :3].copy())
         cover = cv2.LUT(heatmap.on_grid(shown.shape), HEAT[:, 3] / np.float32(255))
         picture = cv2.blendLinear(picture, heat, 1 - cover, cover)
     if cavity:
         down, across = np.multiply(cavity.place[1:], shown.shape) // film.pixels.shape
         radius = (cavity.diameter_mm / 2 + 8) * LONG_SIDE_PX / extent.max()
-        cv2.circle(picture, (int(across), int(down)), int(radius), _RING, 2, cv2.LINE_AA)
+        cv2.circle(picture, (int(across), int(down)), int(radius), _AMBER, 2, cv2.LINE_AA)
     return picture
+
+
+def _draw_outlines(picture: np.ndarray, result: Screened) -> None:
+    # Numbers stand for the names, which OpenCV could not draw in every script.
+    for number, finding in enumerate(result.lung_findings, start=1):
+        for region in finding.regions:
+            outline = _pixels_at(region.outline, picture.shape)
+            cv2.polylines(picture, [outline], True, _AMBER, 2, cv2.LINE_AA)
+            # Kinds often share a place, so each takes another part of its outline.
+            across, down = outline[(number - 1) * len(outline) // len(result.lung_findings)].tolist()
+            cv2.circle(picture, (across, down), 15, _AMBER, cv2.FILLED, cv2.LINE_AA)
+            font = cv2.FONT_HERSHEY_SIMPLEX
+            cv2.putText(picture, str(number), (across - 7, down + 7), font, 0.7, (0, 0, 0), 2, cv2.LINE_AA)
+
+
+def _pixels_at(points: tuple[Point, ...], shape: tuple[int, ...]) -> np.ndarray:
+    return np.rint(np.multiply(points, (shape[1], shape[0]))).astype(np.int32)
 
 
 def _plane(volume: Volume, cavity: Cavity | None) -> Film:
