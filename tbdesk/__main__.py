@@ -4,6 +4,7 @@ import io
 import multiprocessing
 import os
 import sys
+from argparse import Namespace
 
 
 def main() -> int:
@@ -16,6 +17,22 @@ def main() -> int:
     from tbdesk.cli.parser import parse
 
     arguments = parse(sys.argv[1:])
+    from tbdesk.domain.language import use_language
+    from tbdesk.jobs.log import log_event, log_fault, watch_for_faults
+    from tbdesk.workspace.language import stored_language
+
+    watch_for_faults()
+    log_event(f"Started {arguments.command or 'the window'}")
+    # Some desktops set LANGUAGE for every program, so the setting comes first.
+    use_language([stored_language(), *os.environ.get("LANGUAGE", "").split(":")])
+    try:
+        return _run(arguments)
+    except Exception as error:
+        log_fault(error)
+        raise
+
+
+def _run(arguments: Namespace) -> int:
     if arguments.command is None:
         from tbdesk.ui.app import run_window
 

@@ -1,30 +1,51 @@
 """Puts text into the user's language."""
 
 import contextlib
+import functools
 import gettext
+import io
 import json
+import os
+import re
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Self
 
-from tbdesk.domain.resources import RESOURCES
+import polib
+
+from tbdesk.domain.resources import RESOURCES, workspace_folder
 
 LOCALE = "locale"
+LANGUAGES = {"en": "English", "fr": "Français", "es": "Español", "pt": "Português", "ru": "Русский"}
+"""Those that ship, each under its own name."""
 _ENGLISH = gettext.NullTranslations()
-_catalogue = _ENGLISH
+_language = ""
 _wants_english = ContextVar("wants_english", default=False)
 
 
-def use_language(languages: Iterable[str], workspace: Path) -> bool:
-    """Before the window's modules are loaded. True if there is a catalogue; a clinic's own comes first."""
-    global _catalogue
-    wanted = [language.replace("-", "_") for language in languages]
-    for folder in (workspace / LOCALE, RESOURCES / LOCALE):
-        if gettext.find("tbdesk", folder, wanted):
-            _catalogue = gettext.translation("tbdesk", folder, wanted)
-            return True
-    return False
+def use_language(wanted: Iterable[str], workspace: Path | None = None) -> bool:
+    """Takes the first of these that tbdesk has, such as "pt-BR" or "fr". Returns whether text is now translated.
+
+    Text that a module translates as it loads keeps the language of that moment.
+    """
+    global _language
+    tags = [re.split("[.@]", tag)[0].replace("-", "_") for tag in wanted if tag]
+    codes = (code for tag in tags for code in (tag, tag.partition("_")[0].lower()))
+    _language = next((code for code in codes if code == "en" or _catalogue_file(code)), "")
+    _catalogue.cache_clear()
+    return _language not in ("", "en")
+
+
+def current_language() -> str:
+    """Returns the code of the chosen language, or nothing while none is chosen."""
+    return _language
+
+
+def available_languages() -> dict[str, str]:
+    """Returns the name of each language by its code, with those of the clinic's own catalogues."""
+    own = (path.parents[1].name for path in (workspace_folder() / LOCALE).glob("*/LC_MESSAGES/tbdesk.mo"))
+    return {code: LANGUAGES.get(code, code) for code in (*LANGUAGES, *own) if code == "en" or _catalogue_file(code)}
 
 
 @contextlib.contextmanager
@@ -121,7 +142,22 @@ def unpack_message(packed: str) -> Message:
 
 
 def _current() -> gettext.NullTranslations:
-    return _ENGLISH if _wants_english.get() else _catalogue
+    return _ENGLISH if _wants_english.get() else _catalogue()
+
+
+def _catalogue_file(code: str) -> Path | None:
+    """The clinic's own comes first."""
+    own, shipped = workspace_folder() / LOCALE / code / "LC_MESSAGES" / "tbdesk.mo", RESOURCES / LOCALE / f"{code}.po"
+    return next(filter(os.path.isfile, (own, shipped)), None)
+
+
+@functools.cache
+def _catalogue() -> gettext.NullTranslations:
+    if not (path := _language and _catalogue_file(_language)):
+        return _ENGLISH
+    # Compiling here costs a few hundredths of a second, and a checkout, a wheel and the app then hold the same file.
+    compiled = polib.pofile(str(path)).to_binary() if path.suffix == ".po" else path.read_bytes()
+    return gettext.GNUTranslations(io.BytesIO(compiled))
 
 
 def _words(template: str, values: dict[str, Any], plural: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from tbdesk.domain.errors import UserError
+from tbdesk.domain.language import Message, tr
 
 
 class Progress(NamedTuple):
@@ -34,7 +35,7 @@ class Reporter:
     ) -> None:
         self._send(Progress(stage, done, total, loss, auc))
         if self.is_stopping():
-            raise Stopped("Stopped")
+            raise Stopped(Message("Stopped"))
 
     def note(self, text: str) -> None:
         """Something that the result's reader should know."""
@@ -61,7 +62,7 @@ class ProgressBars:
             self.close()
             interval = 0.1 if sys.stderr.isatty() else 10
             self._bar = tqdm(
-                desc=progress.stage, total=progress.total or None, initial=progress.done, mininterval=interval
+                desc=tr(progress.stage), total=progress.total or None, initial=progress.done, mininterval=interval
             )
             self._stage = progress.stage
         if progress.loss is not None:

@@ -14,12 +14,19 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tbdesk.domain.errors import PassingFault, UserError
+from tbdesk.domain.language import Message, current_language, to_translate, use_language
+from tbdesk.jobs.log import log_event, log_fault, logging_a_hang, watch_for_faults
 from tbdesk.jobs.progress import Progress, Reporter
 
 T = TypeVar("T")
 _CHUNK_BYTES = 2**20
 _ILLEGAL_INSTRUCTION = (-signal.SIGILL, 0xC000001D)  # As Linux and Windows report it.
 _STARTING = threading.Lock()
+_NEARLY = 0.8  # Of the time allowed, part of which a new child spends on starting.
+_NO_MEMORY = Message("There is not enough memory for this study")
+HUNG = to_translate("Reading the file hung, and was stopped after {seconds:.0f} seconds")
+CRASHED = Message("The decoder crashed on this file")
+KILLED = Message("The decoder was killed, most likely for lack of memory on this file")
 
 
 class Worker:
@@ -50,11 +57,13 @@ class Worker:
     ) -> T:
         process, pipe = self._started()
         try:
-            _send(pipe, (function, arguments, on_progress is not None))
+            pipe.send(current_language())
+            _send(pipe, (function, arguments, timeout_s))
             while True:
                 if not pipe.poll(timeout_s):
                     self.stop()
-                    raise PassingFault(f"Reading the file hung, and was stopped after {timeout_s:.0f} seconds")
+                    log_event("A child process hung", pid=process.pid, seconds=timeout_s)
+                    raise PassingFault(Message(HUNG, seconds=timeout_s))
                 answer: T | UserError | Progress = _receive(pipe)
                 if not isinstance(answer, Progress):
                     break
@@ -65,14 +74,14 @@ class Worker:
                     pipe.send_bytes(b"stop")
         except (EOFError, OSError) as error:
             process.join(1)
-            how = "was killed, most likely for lack of memory" if process.exitcode == -9 else "crashed"
+            exit_code = process.exitcode
             self.stop()
-            if process.exitcode in _ILLEGAL_INSTRUCTION:
-                raise PassingFault("This computer's processor is too old for a library that this needs") from error
-            raise PassingFault(f"The job {how}" if on_progress else f"The decoder {how} on this file") from error
+            if not self.is_closed:
+                log_event("A child process ended", pid=process.pid, exit_code=exit_code)
+            raise PassingFault(_why_it_ended(exit_code, is_job=on_progress is not None)) from error
         except MemoryError as error:
             self.stop()
-            raise PassingFault("There is not enough memory for this study") from error
+            raise PassingFault(_NO_MEMORY) from error
         if isinstance(answer, UserError):
             raise answer
         return answer
@@ -101,7 +110,7 @@ class Worker:
             self.stop()
         with _STARTING:
             if self.is_closed:
-                raise PassingFault("tbdesk is closing")
+                raise PassingFault(Message("tbdesk is closing"))
             if self._child is None:
                 context = multiprocessing.get_context("spawn")  # Forking a process that has threads is unsafe.
                 ours, theirs = context.Pipe()
@@ -112,26 +121,46 @@ class Worker:
             return self._child
 
 
+def _why_it_ended(exit_code: int | None, is_job: bool) -> Message:
+    if exit_code in _ILLEGAL_INSTRUCTION:
+        return Message("This computer's processor is too old for a library that this needs")
+    if exit_code == -9:
+        return Message("The job was killed, most likely for lack of memory") if is_job else KILLED
+    return Message("The job crashed") if is_job else CRASHED
+
+
 def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # Decoders print chatter, with file names in it.
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    watch_for_faults()
     while True:
-        function, arguments, is_supervised = _receive(pipe)
-        reporter = Reporter(lambda progress: _send(pipe, progress), pipe.poll)
-        _send(pipe, _answer(function, (*arguments, reporter) if is_supervised else arguments))
+        # The language comes first, because receiving a function loads its module.
+        if (language := pipe.recv()) != current_language():
+            use_language([language])
+        function, arguments, timeout_s = _receive(pipe)
+        if timeout_s is None:
+            arguments = (*arguments, Reporter(lambda progress: _send(pipe, progress), pipe.poll))
+        with logging_a_hang(timeout_s and _NEARLY * timeout_s):
+            answer = _answer(function, arguments)
+        _send(pipe, answer)
+        del answer, arguments  # Either may be a whole scan.
 
 
 def _answer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
     try:
         return function(*arguments)
     except UserError as error:
+        if error.__cause__:  # What a library said of a refused file may be a fault of tbdesk's.
+            log_fault(error)
         return error
-    except MemoryError:
-        return PassingFault("There is not enough memory for this study")
+    except MemoryError as error:
+        log_fault(error)
+        return PassingFault(_NO_MEMORY)
     except Exception as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        return PassingFault(f"tbdesk failed here ({type(error).__name__} in {place.name})")
+        log_fault(error)
+        place = traceback.extract_tb(error.__traceback__)[-1].name
+        return PassingFault(Message("tbdesk failed here ({fault} in {place})", fault=type(error).__name__, place=place))
 
 
 def _exit_with_parent() -> None:
