@@ -15,7 +15,8 @@ def fitted_to_drawings():
     settings = shipped.inspector.settings | {
         "greatest_distance": 1.15 * shipped.inspector.settings["greatest_distance"]
     }
-    lenient = dataclasses.replace(shipped, inspector=dataclasses.replace(shipped.inspector, settings=settings))
+    inspector = dataclasses.replace(shipped.inspector, settings=settings)
+    lenient = dataclasses.replace(shipped, inspector=inspector, findings=shipped.tb)
     screener = FilmScreener(lenient)
     healthy, sick = (
         [logit(screener.screen(Film(chest(seed, sick))).result.score) for seed in range(8)] for sick in (False, True)
@@ -23,4 +24,5 @@ def fitted_to_drawings():
     gap = min(sick) - max(healthy)
     assert gap > 0
     thresholds = Thresholds(*(float(sigmoid(max(healthy) + share * gap)) for share in (0.45, 0.55)))
-    return dataclasses.replace(lenient, tb=dataclasses.replace(shipped.tb, thresholds=thresholds))
+    tb = dataclasses.replace(shipped.tb, thresholds=thresholds)
+    return dataclasses.replace(lenient, tb=tb, findings=tb)

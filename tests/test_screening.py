@@ -150,12 +150,6 @@ def test_a_nan_is_a_failure_and_not_a_low_score(models):
         load_classifier(models.tb).assess(np.full((512, 512), np.nan, np.float32), Box())
 
 
-def test_lungs_that_run_off_the_film_bar_normal():
-    whole = lung_field().astype(np.float32)
-    assert Lungs.from_shares(whole, Box()).doubts == ()
-    assert Lungs.from_shares(whole[130:], Box()).doubts == ("Part of the lungs lies outside the film",)
-
-
 def test_a_hidden_lung_keeps_the_whole_film_in_the_crop_and_bars_normal(screener):
     one_lung = lung_field() & (np.arange(512) < 256)
     assert Lungs.from_shares(one_lung.astype(np.float32), Box()).crop == Box()

@@ -5,17 +5,19 @@ import functools
 from dataclasses import dataclass
 from pathlib import Path
 
-from tbdesk.domain.annotations import SCAN_TASKS
 from tbdesk.domain.errors import DamagedModel, UserError
+from tbdesk.domain.language import Message
 from tbdesk.domain.resources import RESOURCES
+from tbdesk.domain.tasks import TASKS, TB
+from tbdesk.domain.thresholds import Thresholds
 from tbdesk.models.bundle import MANIFEST, NAME, Bundle, sha256
 
 SHIPPED = RESOURCES / "models"
-DEFAULTS = {"tb": "tb-default", "pneumonia": "pneumonia-default", "lungs": "lungs", "modality": "modality-default"}
+DEFAULTS = {task.name: task.default_model for task in TASKS.values() if task.default_model}
 """By task."""
 INSPECTOR = "inspector"
 # Raise this when a change to reading, preparing or masking can change a result, so that stored ones are redone.
-PIPELINE = 3
+PIPELINE = 4
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class ModelSet:
     tb: Bundle
     pneumonia: Bundle
     modality: Bundle
+    findings: Bundle
+    """The shipped TB model, whose maps name the findings whichever model gives the score."""
     scan_models: tuple[Bundle, ...] = ()
 
     def for_task(self, task: str) -> Bundle | None:
@@ -40,8 +44,8 @@ class ModelSet:
     @functools.cached_property
     def key(self) -> str:
         """TB results stored under another key are out of date."""
-        thresholds = [bundle.thresholds for bundle in self.tb.parts()]
-        hashes = [bundle.hash for bundle in (self.inspector, self.lungs, self.modality, self.tb)]
+        thresholds = [*(bundle.thresholds for bundle in self.tb.parts()), self.findings.findings]
+        hashes = [bundle.hash for bundle in (self.inspector, self.lungs, self.modality, self.tb, self.findings)]
         return sha256(repr((PIPELINE, *hashes, self.tb.name, thresholds)).encode())[:16]
 
     @functools.cached_property
@@ -69,11 +73,17 @@ class Catalogue:
 
     def open(self, name: str, task: str = "") -> Bundle:
         if name not in (names := self.names()):
-            raise UserError(f"There is no model named {name}. There are: {', '.join(names)}")
+            raise UserError(
+                Message("There is no model named {name}. There are: {names}", name=name, names=", ".join(names))
+            )
         # The clinic's own comes first, should a later release ship one of the same name.
         bundle = Bundle.open(self.stored / name if self.stored and self.is_stored(name) else SHIPPED / name)
         if task and bundle.task != task:
-            raise UserError(f"{name} is a model for the task {bundle.task}, not for {task}")
+            raise UserError(
+                Message(
+                    "{name} is a model for the task {task}, not for {wanted}", name=name, task=bundle.task, wanted=task
+                )
+            )
         return bundle
 
     def bundles(self) -> list[Bundle]:
@@ -90,14 +100,27 @@ class Catalogue:
     def model_set(self, **names: str) -> ModelSet:
         """The default for each task that is not named."""
         chosen = {task: self.open(name, task) for task, name in (DEFAULTS | names).items()}
-        scan_models = tuple(chosen.pop(task) for task in SCAN_TASKS if task in chosen)
-        return ModelSet(Bundle.open(SHIPPED / INSPECTOR), **chosen, scan_models=scan_models)
+        scan_models = tuple(chosen.pop(name) for name, task in TASKS.items() if task.reads_scans and name in chosen)
+        inspector, findings = (Bundle.open(SHIPPED / name) for name in (INSPECTOR, DEFAULTS[TB.name]))
+        return ModelSet(inspector, **chosen, findings=findings, scan_models=scan_models)
 
     def place_for(self, name: str) -> Path:
         """Where a new model of this name goes."""
         assert self.stored
         if not NAME.fullmatch(name):
-            raise UserError(f"“{name}” cannot name a model: use up to 64 letters, digits, dots and dashes")
+            raise UserError(
+                Message("“{name}” cannot name a model: use up to 64 letters, digits, dots and dashes", name=name)
+            )
         if name.casefold() in map(str.casefold, (INSPECTOR, *self.names())):
-            raise UserError(f"There is already a model named {name}")
+            raise UserError(Message("There is already a model named {name}", name=name))
         return self.stored / name
+
+
+def is_shipped(bundle: Bundle) -> bool:
+    return bundle.folder.parent == SHIPPED
+
+
+def thresholds_of(bundle: Bundle) -> Thresholds:
+    if bundle.thresholds is None:
+        raise DamagedModel(Message("The model {name} has no thresholds", name=bundle.name))
+    return bundle.thresholds

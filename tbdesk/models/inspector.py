@@ -3,6 +3,7 @@
 import numpy as np
 
 from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.language import Message
 from tbdesk.imaging.geometry import POSES, Box, Pose
 from tbdesk.imaging.preparation import Prepared
 from tbdesk.models.bundle import Bundle
@@ -25,7 +26,7 @@ class Inspector:
             chances, distance = self._look(prepared)
         # The classes catch near misses, such as a lateral. The distance catches kinds that were never shown.
         if chances[0] < self._least_confidence or distance > self._greatest_distance:
-            raise UnusableImage("This does not look like a frontal chest film")
+            raise UnusableImage(Message("This does not look like a frontal chest film"))
         return prepared
 
     def _look(self, prepared: Prepared) -> tuple[np.ndarray, float]:
@@ -33,7 +34,12 @@ class Inspector:
         return softmax(output[:-1]), float(output[-1])
 
 
-def pose_notes(pose: Pose) -> tuple[str, ...]:
-    turned = (f"The film lies {'upside down' if pose.quarter_turns == 2 else 'on its side'} and was scored upright",)
-    negative = ("The film is a negative and was scored as a positive",)
-    return turned * bool(pose.quarter_turns) + negative * pose.negative
+def pose_notes(pose: Pose) -> list[Message]:
+    notes = []
+    if pose.quarter_turns == 2:
+        notes.append(Message("The film lies upside down and was scored upright"))
+    elif pose.quarter_turns:
+        notes.append(Message("The film lies on its side and was scored upright"))
+    if pose.negative:
+        notes.append(Message("The film is a negative and was scored as a positive"))
+    return notes

@@ -6,7 +6,6 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from tbdesk.domain.language import to_translate
 from tbdesk.imaging.geometry import Box, Overlay, resized
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.graph import Graph, sigmoid
@@ -16,13 +15,9 @@ _MARGIN = 0.1
 _SMALLEST_LUNG = 0.006  # Of the picture's area.
 _SMALL_CHEST = 0.5  # Of the picture's side.
 _EDGE_PX = 4
-_CUT_OFF = 0.2  # Of the length of the picture's edge.
 _SMALLER_LUNG = 0.25  # Of the larger lung's area.
 _MOST_OVERLAP = 0.25  # Of the narrower region's width. A right and a left lung share almost no columns.
 _LEAST_FILL = 0.25  # Of the box around both lungs. Adults' fill 0.28 or more.
-_ONE_LUNG = to_translate("Only one lung shows clearly")
-_SCRAPS = to_translate("Little of the lungs shows clearly")
-_OFF_THE_FILM = to_translate("Part of the lungs lies outside the film")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +62,12 @@ class Lungs:
         area, extent = float((self.shares > 0.5).mean()) * self.box.width * self.box.height, self.extent
         return area >= _LEAST_FILL * extent.width * extent.height
 
-    @property
-    def doubts(self) -> tuple[str, ...]:
-        """Why part of the lungs may be unseen."""
-        edges = (self.shares[1], self.shares[-2], self.shares[:, 1], self.shares[:, -2])
-        is_cut = max(float((edge > 0.5).mean()) for edge in edges) > _CUT_OFF
-        hidden = _ONE_LUNG if self.count == 1 else _SCRAPS
-        return (hidden,) * (not self.are_both_clear) + (_OFF_THE_FILM,) * is_cut
+    @cached_property
+    def right_and_left(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each lung's mask, where both are clear."""
+        _, labels = cv2.connectedComponents((self.shares > 0.5).view(np.uint8), ltype=cv2.CV_16U)
+        first, second = labels == 1, labels == 2
+        return (first, second) if Box.around(first).left < Box.around(second).left else (second, first)
 
     @property
     def crop(self) -> Box:

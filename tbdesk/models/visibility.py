@@ -3,13 +3,15 @@
 import cv2
 import numpy as np
 
-from tbdesk.domain.language import to_translate
+from tbdesk.domain.language import Message
 from tbdesk.imaging.geometry import Box, resized
 from tbdesk.models.lungs import Lungs
 
-DENSE = to_translate("A large part of a lung is dense")
-COVERED = to_translate("Part of a lung is covered or blank")
-SHORT = to_translate("A lung is unusually short")
+ONE_LUNG = Message("Only one lung shows clearly")
+SCRAPS = Message("Little of the lungs shows clearly")
+DENSE = Message("A large part of a lung is dense")
+COVERED = Message("Part of a lung is covered or blank")
+SHORT = Message("A lung is unusually short")
 
 _PX = 128
 _DENSE_TONE = 0.8  # Of the way from the lungs' darkest tenth to the mediastinum.
@@ -22,19 +24,20 @@ _LEAST_LEVEL = 0.75  # The rows that hold both lungs, of the taller one's.
 _LEAST_HEIGHT = 0.5  # Of the width of both.
 
 
-def visibility_doubts(picture: np.ndarray, lungs: Lungs) -> tuple[str, ...]:
+def visibility_doubts(picture: np.ndarray, lungs: Lungs) -> tuple[Message, ...]:
     if not lungs.are_both_clear:
-        return lungs.doubts
+        return (ONE_LUNG if lungs.count == 1 else SCRAPS,)
     small = resized(picture[lungs.box.slices(picture.shape)], _PX)
-    _, labels = cv2.connectedComponents((lungs.shares > 0.5).view(np.uint8), ltype=cv2.CV_16U)
-    labels = cv2.resize(labels, (_PX, _PX), interpolation=cv2.INTER_NEAREST_EXACT)
-    one, other = labels == 1, labels == 2
+    one, other = (
+        cv2.resize(lung.view(np.uint8), (_PX, _PX), interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+        for lung in lungs.right_and_left
+    )
     found = {
         DENSE: _is_dense(small, one, other),
         COVERED: _is_covered(small, one | other),
         SHORT: _is_short(one, other),
     }
-    return lungs.doubts + tuple(doubt for doubt, applies in found.items() if applies)
+    return tuple(doubt for doubt, applies in found.items() if applies)
 
 
 def _is_dense(picture: np.ndarray, one: np.ndarray, other: np.ndarray) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from tbdesk.domain.errors import DamagedModel, UnusableImage
+from tbdesk.domain.language import Message
 from tbdesk.domain.study import Source
 from tbdesk.imaging import reading
 from tbdesk.imaging.findings import Findings
@@ -59,7 +60,7 @@ def try_out(bundle: Bundle) -> None:
         try:
             worker.call(FILM_TIMEOUT_S, screener.try_out, bundle)
         except UnusableImage as error:
-            raise DamagedModel(f"The model {bundle.name} does not run") from error
+            raise DamagedModel(Message("The model {name} does not run", name=bundle.name)) from error
 
 
 def _shape_of(source: Source) -> tuple[int, int, int]:

@@ -7,26 +7,29 @@ import cv2
 import numpy as np
 
 from tbdesk.domain.annotations import FOLDED_TASKS, LUNGS_TASK, MASK
-from tbdesk.domain.errors import DamagedModel, UnusableImage
-from tbdesk.domain.findings import Finding
-from tbdesk.domain.results import MemberScore, NotScreened, Screened, is_pneumonia_age
+from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.language import Message, as_message
+from tbdesk.domain.results import MemberScore, NotScreened, Screened
 from tbdesk.domain.study import Source
-from tbdesk.domain.thresholds import Thresholds
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.findings import Findings, Overlays, failure
-from tbdesk.imaging.geometry import Box, resized
+from tbdesk.imaging.geometry import Box, Overlay, resized
 from tbdesk.imaging.masks import CORRECTED, DrawnMasks, unpack_mask
 from tbdesk.imaging.preparation import WORKING_PX, Prepared, prepare
 from tbdesk.imaging.reading import Image, Stack, read
 from tbdesk.imaging.volume import Volume
 from tbdesk.models.bundle import Bundle
-from tbdesk.models.catalogue import ModelSet
-from tbdesk.models.classifiers import Classifier, load_classifier
-from tbdesk.models.graph import sigmoid
+from tbdesk.models.catalogue import ModelSet, is_shipped, thresholds_of
+from tbdesk.models.chest import Chest
+from tbdesk.models.classifiers import load_classifier
 from tbdesk.models.inspector import Inspector, pose_notes
 from tbdesk.models.lungs import MASK_PX, LungFinder, Lungs
 from tbdesk.models.visibility import visibility_doubts
+from tbdesk.screening.analysers import ANALYSERS
+from tbdesk.screening.examination import Examination
 from tbdesk.screening.modality import ModalityCheck
+from tbdesk.screening.overlays import affected_share, heatmap
+from tbdesk.screening.retake import retake_advice
 
 
 class Locator:
@@ -44,7 +47,9 @@ class Locator:
             lungs = Lungs.from_shares(resized(prepared.from_film_grid(drawn_mask > 0), MASK_PX), Box())
         if not lungs.count:
             raise UnusableImage(
-                "The lungs were not found" if drawn_mask is None else "The corrected lung mask is empty"
+                Message("The lungs were not found")
+                if drawn_mask is None
+                else Message("The corrected lung mask is empty")
             )
         return prepared, lungs
 
@@ -53,38 +58,46 @@ class FilmScreener:
     def __init__(self, models: ModelSet) -> None:
         self._models = models
         self._locator = Locator(models)
-        self._tb = load_classifier(models.tb)
         self._hash = models.tb.hash
+        self._shipped = load_classifier(models.findings)
+        self._clinics = None if self._hash == models.findings.hash else load_classifier(models.tb)
+        self._analysers = [analyser(models) for analyser in ANALYSERS]
         self._uppers = {
             member.name: member.thresholds.upper for member in models.tb.member_bundles() if member.thresholds
         }
 
-    def screen(self, film: Film, drawn_mask: np.ndarray | None = None, is_young_child: bool = False) -> Findings:
+    def screen(self, film: Film, drawn_mask: np.ndarray | None = None, age: float | None = None) -> Findings:
         prepared, lungs = self._locator.locate(film, drawn_mask)
-        opinion, bundle = self._tb.assess(prepared.picture, lungs.crop), self._models.tb
+        picture, crop, thresholds = prepared.picture, lungs.crop, thresholds_of(self._models.tb)
+        shipped = self._shipped.assess(picture, crop)
+        tb = self._clinics.assess(picture, crop) if self._clinics else shipped
+        examination = Examination(film, age, prepared, crop, shipped, Chest.seen_in(shipped.maps, lungs))
+        findings = tuple(finding for analyser in self._analysers for finding in analyser.analyse(examination))
+        mask = self._lung_mask(examination, lungs, is_drawn=drawn_mask is not None)
+        notes = pose_notes(prepared.pose)
+        if drawn_mask is not None:
+            notes.append(as_message(CORRECTED))
+        shows_disease = tb.score >= thresholds.upper or any(finding.regions for finding in findings)
         result = Screened(
-            opinion.score,
-            bundle.name,
+            tb.score,
+            self._models.tb.name,
             self._hash,
-            _thresholds(bundle),
-            tuple(MemberScore(name, score, self._uppers[name]) for name, score in opinion.members.items()),
-            notes=pose_notes(prepared.pose) + (CORRECTED,) * (drawn_mask is not None),
-            doubts=visibility_doubts(prepared.picture, lungs),
-            findings=(self._judge_pneumonia(prepared.picture, lungs.crop),) if is_young_child else (),
+            thresholds,
+            tuple(MemberScore(name, score, self._uppers[name]) for name, score in tb.members.items()),
+            notes=tuple(notes),
+            doubts=visibility_doubts(picture, lungs),
+            findings=findings,
+            heart=examination.heart_ratio,
+            affected_share=affected_share(findings, mask),
+            retake=retake_advice(picture, lungs, shows_disease),
         )
-        heatmap = (
-            None if opinion.lesion_logits is None else prepared.overlay(sigmoid(opinion.lesion_logits), lungs.crop)
-        )
-        return Findings(result, Overlays(film.pixels.shape, prepared.overlay(lungs.shares, lungs.box), heatmap))
+        return Findings(result, Overlays(film.pixels.shape, mask, heatmap(examination, tb)))
 
-    @functools.cached_property
-    def _pneumonia(self) -> Classifier:
-        return load_classifier(self._models.pneumonia)
-
-    def _judge_pneumonia(self, picture: np.ndarray, crop: Box) -> Finding:
-        bundle = self._models.pneumonia
-        score = self._pneumonia.assess(picture, crop).score
-        return Finding("pneumonia", score, _thresholds(bundle).upper, model=bundle.name)
+    def _lung_mask(self, examination: Examination, located: Lungs, is_drawn: bool) -> Overlay:
+        """A person's mask or a clinic's model comes first. The TB networks' mask keeps more of a diseased lung."""
+        if is_drawn or not is_shipped(self._models.lungs) or not examination.chest.has_both_lungs:
+            return examination.prepared.overlay(located.shares, located.box)
+        return examination.prepared.overlay(examination.chest.lung_shares, examination.crop)
 
 
 def try_out(bundle: Bundle) -> None:
@@ -100,7 +113,7 @@ def try_out(bundle: Bundle) -> None:
         try_out_on_a_phantom(bundle)
     elif load_classifier(bundle).assess(picture, Box()).members:
         for member in bundle.member_bundles():
-            _thresholds(member)
+            thresholds_of(member)
 
 
 def screen(source: Source, models: ModelSet, drawn: DrawnMasks, ct_mask_path: str = "") -> Findings:
@@ -110,12 +123,12 @@ def screen(source: Source, models: ModelSet, drawn: DrawnMasks, ct_mask_path: st
         if source.problem:
             raise UnusableImage(source.problem)
         if modality == "mr":
-            raise UnusableImage("An MR scan; tbdesk screens chest films and chest CT")
+            raise UnusableImage(Message("An MR scan; tbdesk screens chest films and chest CT"))
         if isinstance(image, Stack):
             raise UnusableImage(image.why)
         if isinstance(image, Film):
             return _film_screener(models).screen(
-                image, unpack_mask(drawn[MASK]) if MASK in drawn else None, is_pneumonia_age(source.header.age)
+                image, unpack_mask(drawn[MASK]) if MASK in drawn else None, source.header.age
             )
         from tbdesk.screening.scans import screen_scan  # SciPy is slow to load.
 
@@ -144,9 +157,3 @@ def _modality_check(models: ModelSet) -> ModalityCheck:
 def _film_screener(models: ModelSet) -> FilmScreener:
     cv2.setNumThreads(1)  # Each core has a screener of its own.
     return FilmScreener(models)
-
-
-def _thresholds(bundle: Bundle) -> Thresholds:
-    if bundle.thresholds is None:
-        raise DamagedModel(f"The model {bundle.name} has no thresholds")
-    return bundle.thresholds

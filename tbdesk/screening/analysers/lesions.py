@@ -1,0 +1,68 @@
+"""Findings in the lungs and pleura, each scored and outlined on its own map from the shipped networks."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from tbdesk.domain.findings import KINDS, Finding, Region, Side
+from tbdesk.domain.thresholds import logit
+from tbdesk.imaging.geometry import resized
+from tbdesk.models.bundle import FindingThresholds
+from tbdesk.models.catalogue import ModelSet
+from tbdesk.models.chest import GRID_PX, Chest
+from tbdesk.models.graph import sigmoid
+from tbdesk.screening.examination import Examination
+
+_SIDES: tuple[Side, ...] = ("right", "left")
+_MOST_REGIONS = 6
+_SMALLEST_REGION_PX = 12
+_UNDER_THE_PEAK = 1.0  # In logits.
+_OUTLINE_ERROR_PX = 0.7
+
+
+class LesionAnalyser:
+    def __init__(self, models: ModelSet) -> None:
+        self._bundle = models.findings
+
+    def analyse(self, examination: Examination) -> Iterator[Finding]:
+        for kind in KINDS:
+            if thresholds := self._bundle.findings.get(kind):
+                score = float(sigmoid(np.array(examination.opinion.finding_logit(kind))))
+                regions = _regions(examination, kind, thresholds) if score >= thresholds.score else ()
+                yield Finding(kind, score, thresholds.score, regions, self._bundle.name)
+
+
+def field_of(kind: str, chest: Chest) -> np.ndarray:
+    """Returns the part of the chest's grid where a finding of this kind can lie."""
+    return chest.pleural_field if KINDS[kind].is_pleural else chest.lung_field
+
+
+def _regions(examination: Examination, kind: str, thresholds: FindingThresholds) -> tuple[Region, ...]:
+    chest = examination.chest
+    logits = np.where(field_of(kind, chest), resized(examination.opinion.maps[kind], GRID_PX), -np.inf)
+    peak = float(logits.max())
+    if peak < logit(thresholds.score):  # What was seen lies off the lungs, so it is given no place in them.
+        return ()
+    # A slight finding may never reach the usual level, and must still be pointed out.
+    above = logits >= min(logit(thresholds.outline), peak - _UNDER_THE_PEAK)
+    pieces = []
+    for side in _SIDES:
+        mask = (above & chest.half(side)).view(np.uint8)
+        for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            inside = cv2.drawContours(np.zeros_like(mask), [contour], 0, (1,), cv2.FILLED).view(bool)
+            pieces.append((float(logits[inside].max()), side, contour, inside))
+    pieces.sort(key=lambda piece: -piece[0])
+    large = [piece for piece in pieces if np.count_nonzero(piece[3]) >= _SMALLEST_REGION_PX]
+    return tuple(
+        Region(side, chest.zone_of(inside), examination.on_film(_polygon(contour)))
+        for _, side, contour, inside in (large or pieces[:1])[:_MOST_REGIONS]
+    )
+
+
+def _polygon(contour: np.ndarray) -> np.ndarray:
+    points = cv2.approxPolyDP(contour, _OUTLINE_ERROR_PX, closed=True)[:, 0] + 0.5
+    if len(points) >= 3:
+        return points
+    left, top, width, height = cv2.boundingRect(contour)
+    return np.array([[0, 0], [width, 0], [width, height], [0, height]]) + np.array([left, top])

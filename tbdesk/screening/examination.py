@@ -1,0 +1,52 @@
+"""What is known of a film once the networks have seen it, which is all that an analyser gets."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tbdesk.domain.findings import HeartRatio, Point
+from tbdesk.imaging.film import Film
+from tbdesk.imaging.geometry import Box, turned_points
+from tbdesk.imaging.preparation import Prepared
+from tbdesk.models.chest import GRID_PX, Chest
+from tbdesk.models.classifiers import Opinion
+
+_WIDEST_HEART = 0.9  # Of the chest. More means that a lung is hidden, and the chest's width with it.
+
+
+@dataclass(frozen=True, eq=False)
+class Examination:
+    film: Film
+    age: float | None
+    prepared: Prepared
+    """Upright and positive."""
+    crop: Box
+    opinion: Opinion
+    """That of the shipped networks, whichever model gives the TB score."""
+    chest: Chest
+
+    def on_film(self, points_px: np.ndarray) -> tuple[Point, ...]:
+        """Takes points on the chest's grid, counted from its corner, to the film as it lies."""
+        upright = self.crop.place(points_px / GRID_PX)
+        points = self.prepared.field.place(turned_points(upright, -self.prepared.pose.quarter_turns))
+        return tuple((across, down) for across, down in points.round(4).tolist())
+
+    @cached_property
+    def heart_ratio(self) -> HeartRatio | None:
+        """The heart's greatest width over that of the two lungs, each measured level from edge to edge."""
+        if not (self.chest.has_both_lungs and self.chest.heart.any()):
+            return None
+        heart, lungs = _width_line(self.chest.heart), _width_line(self.chest.right | self.chest.left)
+        ratio = float(np.ptp(heart[:, 0]) / np.ptp(lungs[:, 0]))
+        if ratio > _WIDEST_HEART:
+            return None
+        heart_left, heart_right, chest_left, chest_right = self.on_film(np.concatenate([heart, lungs]))
+        return HeartRatio(ratio, (heart_left, heart_right), (chest_left, chest_right), False)
+
+
+def _width_line(mask: np.ndarray) -> np.ndarray:
+    """A level line from the mask's first column to its last, at the height between their middles."""
+    first, last = np.flatnonzero(mask.any(axis=0))[[0, -1]]
+    row = (np.flatnonzero(mask[:, first]).mean() + np.flatnonzero(mask[:, last]).mean() + 1) / 2
+    return np.array([[first, row], [last + 1, row]])
