@@ -139,7 +139,7 @@ class Bindings:
         }
 
     def _report(self, name: str) -> None:
-        from tbdesk.ui.reports import Reports  # Slow to load.
+        from tbdesk.ui.reports.preview import Reports  # Slow to load.
 
         getattr(Reports(self._window, self._session), name)()
 

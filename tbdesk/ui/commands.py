@@ -144,7 +144,7 @@ class Commands:
                 self._session.content_changed.emit()
 
     def settings(self) -> None:
-        from tbdesk.ui.settings import SettingsDialog
+        from tbdesk.ui.setup.settings import SettingsDialog
 
         self._session.leaving.emit()
         SettingsDialog(self._window, self._session).open()

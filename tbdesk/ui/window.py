@@ -14,15 +14,15 @@ from tbdesk.domain.triage import Outcome
 from tbdesk.ui import dialogs, widgets
 from tbdesk.ui.actions import build_actions
 from tbdesk.ui.bindings import Bindings
-from tbdesk.ui.case import CasePanel
 from tbdesk.ui.panels.labels import LabelPanel
 from tbdesk.ui.panels.patient import PatientPanel
-from tbdesk.ui.panels.triage import TriagePanel
-from tbdesk.ui.panels.view import PresetChoice, ViewPanel
+from tbdesk.ui.read.panel import TriagePanel
 from tbdesk.ui.session import Session
+from tbdesk.ui.studies.case import CasePanel
+from tbdesk.ui.studies.contrast import PresetChoice, ViewPanel
+from tbdesk.ui.studies.worklist import WorklistPanel
 from tbdesk.ui.theme import OUTCOME_COLOURS
 from tbdesk.ui.wording import DISCLAIMER
-from tbdesk.ui.worklist import WorklistPanel
 
 if TYPE_CHECKING:
     from tbdesk.ui.models.window import ModelsWindow

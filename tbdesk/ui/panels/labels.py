@@ -14,8 +14,8 @@ from tbdesk.domain.language import tr
 from tbdesk.screening.calls import is_volume
 from tbdesk.ui import widgets
 from tbdesk.ui.actions import LABEL_KEYS
-from tbdesk.ui.case import CasePanel
 from tbdesk.ui.session import Session
+from tbdesk.ui.studies.case import CasePanel
 from tbdesk.ui.wording import WORDS, titles
 
 _NOTE_PAUSE_MS = 800

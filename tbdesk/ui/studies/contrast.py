@@ -12,7 +12,7 @@ from tbdesk.desk.worklist.viewing import SLABS
 from tbdesk.domain.language import tr
 from tbdesk.imaging.rendering import FILTERS
 from tbdesk.ui import widgets
-from tbdesk.ui.case import CasePanel
+from tbdesk.ui.studies.case import CasePanel
 from tbdesk.ui.theme import ACCENT, QUIET, SURFACE
 from tbdesk.ui.viewer.viewer import LAYOUTS
 from tbdesk.ui.wording import titles
