@@ -18,7 +18,8 @@ class Driver:
     def __init__(self, qtbot, desk):
         self.qtbot, self.desk = qtbot, desk
         self.window = MainWindow(desk)
-        self.session, self.case = self.window.session, self.window.case
+        self.session, self.pane = self.window.session, self.window.studies
+        self.case, self.worklist = self.pane.case, self.pane.worklist
         self.canvas = self.case.viewer.canvases[0]
         self.failures = []
         self.session.failed.connect(self.failures.append)
@@ -28,6 +29,15 @@ class Driver:
     def focus(self):
         self.window.activateWindow()
         self.until(self.window.isActiveWindow)
+
+    def go(self, name):
+        """Clicks a screen on the rail, and returns it."""
+        self.click(self.window.rail.buttons[name])
+        return self.window.screens[name]
+
+    def action(self, name):
+        """An action of the screen on show, or of the window."""
+        return next(action for action in self.window.actions() if action.objectName() == name)
 
     def until(self, condition):
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=180_000)
@@ -53,12 +63,12 @@ class Driver:
         return [os.path.basename(row.source.path) for row in self.session.rows]
 
     def cell(self, row, column):
-        model = self.window.worklist.model
+        model = self.worklist.model
         titles = [model.headerData(index, Qt.Orientation.Horizontal) for index in range(model.columnCount())]
         return model.data(model.index(row, titles.index(column)))
 
     def choose(self, name, modifier=NO_KEY):
-        table = self.window.worklist.table
+        table = self.worklist.table
         place = table.visualRect(table.model().index(self.names().index(name), 0)).center()
         QTest.mouseClick(table.viewport(), LEFT, modifier, place)
         self.shown()

@@ -1,84 +1,75 @@
-"""The menu commands that ask for a file or a confirmation."""
+"""The commands that work on every screen."""
 
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from PySide6.QtWidgets import QFileDialog, QInputDialog, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QPlainTextEdit, QWidget
 
-from tbdesk.desk.labelling import exporting, importing
-from tbdesk.desk.reports.results import write_results
-from tbdesk.desk.worklist.lists import display_name
-from tbdesk.domain.errors import UserError
+from tbdesk import __version__
+from tbdesk.desk.worklist.lists import Scope, display_name
 from tbdesk.domain.language import tr
-from tbdesk.sheets.label_sheets import Statement, Statements, read_patients
-from tbdesk.ui import dialogs
-from tbdesk.ui.session import Session
+from tbdesk.ui import dialogs, files
+from tbdesk.ui.actions import Action, ActionSet, Menu
+from tbdesk.ui.screen import Shell
+from tbdesk.ui.wording import DISCLAIMER
 from tbdesk.workspace import backups
 from tbdesk.workspace.database import BACKUPS
 
-_SHEETS = tr("Sheets (*.csv *.xlsx *.tsv *.txt);;All files (*)")
-
 
 class Commands:
-    def __init__(self, window: QWidget, session: Session) -> None:
-        self._window, self._session, self._desk = window, session, session.desk
+    def __init__(self, window: QWidget, shell: Shell) -> None:
+        self._window, self._shell, self._session, self._desk = window, shell, shell.session, shell.session.desk
 
-    def open_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self._window, tr("Open a folder of films or scans")):
-            self._session.open([Path(folder)])
-
-    def open_files(self) -> None:
-        if files := QFileDialog.getOpenFileNames(self._window, tr("Open films or scans"))[0]:
-            self._session.open([Path(file) for file in files])
-
-    def import_labels(self, second_annotator: bool = False) -> None:
-        if sheet := self._choose(tr("Import labels"), _SHEETS):
-            self._preview(importing.plan_labels, self._desk.records, sheet, self._session.query.task, second_annotator)
-
-    def import_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self._window, tr("Import labels from folder and file names")):
-            self._preview(importing.plan_labels, self._desk.records, Path(folder), self._session.query.task)
-
-    def import_patients(self) -> None:
-        with self._session.attempt():
-            if any(row.study is None for row in self._desk.rows):
-                raise UserError(tr("Let screening finish first, so that every study can be matched to its row"))
-            if sheet := self._choose(tr("Import patient facts"), _SHEETS):
-                studies = [row.study for row in self._desk.rows if row.study] or list(
-                    self._desk.records.studies.values()
-                )
-                self._preview(lambda: importing.plan_patients(self._desk.records, read_patients(sheet), studies))
-
-    def load_mask(self) -> None:
-        row = self._session.current
-        if row and (
-            mask := self._choose(
-                tr("Load a lung mask"), tr("Masks (*.nii *.nii.gz *.nrrd *.mha *.mhd *.png);;All files (*)")
-            )
-        ):
-            with self._session.attempt():
-                statement = Statement(tr("This study"), study_id=self._desk.study_of(row).id, mask=mask)
-                self._preview(importing.plan_patients, self._desk.records, Statements([statement]), [])
-
-    def export_results(self) -> None:
-        rows = list(self._session.rows)
-        self._save_as("results.csv", lambda target: write_results(self._desk.records, rows, target))
-
-    def export_labels(self, de_identified: bool = False) -> None:
-        self._save_as(
-            "labels.csv",
-            lambda target: exporting.export_labels(self._desk.records, target, self._session.query.task, de_identified),
+    def add_to(self, actions: ActionSet) -> None:
+        session = self._session
+        actions.add(
+            Menu.FILE,
+            Action("open_folder", tr("Open a folder…"), self.open_folder, "Ctrl+O", "folder-open-outline"),
+            Action("open_files", tr("Open files…"), self.open_files, "Ctrl+Shift+O"),
+            Action("pause", tr("Pause or resume screening"), session.toggle_pause, "F8"),
+        )
+        actions.add(
+            Menu.FILE,
+            Action("back_up", tr("Back up the workspace…"), self.back_up),
+            Action("restore", tr("Restore a backup…"), self.restore),
+        )
+        actions.add(
+            Menu.EDIT,
+            Action("undo", tr("Undo"), session.undo, "Ctrl+Z", "undo"),
+            Action("redo", tr("Redo"), partial(session.undo, redo=True), "Ctrl+Y; Ctrl+Shift+Z", "redo"),
+        )
+        actions.add(
+            Menu.EDIT,
+            Action("switch_reader", tr("Switch reader…"), self.switch_reader),
+            Action("settings", tr("Settings…"), self.settings, "Ctrl+,", "cog-outline", button=tr("Settings")),
+        )
+        actions.add(Menu.GO, Action("show_feed", tr("Films from the X-ray machine"), self.show_feed))
+        actions.add(
+            Menu.HELP,
+            Action("selftest", tr("Self-test"), self.selftest),
+            Action("about", tr("About tbdesk"), self.about),
         )
 
-    def export_masks(self) -> None:
-        self._save_as("lungs.csv", lambda target: exporting.export_labels(self._desk.records, target, "lungs"))
+    def open_folder(self) -> None:
+        if folder := files.choose_folder(self._window, tr("Open a folder of films or scans")):
+            self._session.open([folder])
 
-    def export_coco(self) -> None:
-        self._save_as("lesions.json", lambda target: exporting.export_coco(self._desk.records, target))
+    def open_files(self) -> None:
+        if names := QFileDialog.getOpenFileNames(self._window, tr("Open films or scans"))[0]:
+            self._session.open([Path(name) for name in names])
+
+    def show_feed(self) -> None:
+        self._shell.show_screen("read")
+        self._session.change_query(scope=Scope.FEED)
+
+    def about(self) -> None:
+        lines = [f"tbdesk {__version__}", DISCLAIMER, tr("Workspace: {folder}", folder=self._desk.database.folder)]
+        dialogs.tell(self._window, "\n\n".join(lines), QMessageBox.Icon.NoIcon).open()
 
     def back_up(self) -> None:
-        self._save_as("tbdesk-backup.sqlite", lambda target: backups.back_up(self._desk.database, target))
+        files.save_as(
+            self._window, self._session, "tbdesk-backup.sqlite", partial(backups.back_up, self._desk.database)
+        )
 
     def restore(self) -> None:
         async def run(backup: Path) -> None:
@@ -86,8 +77,11 @@ class Commands:
             self._desk.catch_up()
             self._session.said.emit(tr("Restored. The workspace as it was is kept as {kept}").format(kept=kept))
 
-        if backup := self._choose(
-            tr("Restore a backup"), tr("Backups (*.sqlite);;All files (*)"), self._desk.database.folder / BACKUPS
+        if backup := files.choose_file(
+            self._window,
+            tr("Restore a backup"),
+            tr("Backups (*.sqlite);;All files (*)"),
+            self._desk.database.folder / BACKUPS,
         ):
             text = tr("Put {name} in the workspace's place? A copy of the workspace as it is now will be kept.").format(
                 name=backup.name
@@ -120,19 +114,6 @@ class Commands:
                     )
                 dialogs.confirm(self._window, text, tr("Delete"), erase)
 
-    def show_history(self) -> None:
-        def restore(edits: Any) -> None:
-            with self._session.attempt():
-                self._desk.editor.restore_to_before(study, edits)
-
-        self._session.leaving.emit()
-        if row := self._session.current:
-            with self._session.attempt():
-                study = self._desk.study_of(row)
-                dialogs.show_history(
-                    self._window, display_name(row), self._desk.records.edits.history(study.id), restore
-                )
-
     def switch_reader(self) -> None:
         self._session.leaving.emit()
         name, accepted = QInputDialog.getText(
@@ -163,35 +144,3 @@ class Commands:
         dialog = dialogs.show(self._window, tr("Self-test"), [text])
         task = self._session.spawn(run())
         dialog.finished.connect(lambda: task.cancel())
-
-    def _choose(self, title: str, kinds: str, folder: Path | str = "") -> Path | None:
-        name = QFileDialog.getOpenFileName(self._window, title, str(folder), kinds)[0]
-        return Path(name) if name else None
-
-    def _save_as(self, suggestion: str, write: Callable[[Path], object]) -> None:
-        async def run(target: Path) -> None:
-            await self._desk.run(write, target)
-            self._session.said.emit(tr("Saved {target}").format(target=target))
-
-        self._session.leaving.emit()
-        if name := QFileDialog.getSaveFileName(self._window, tr("Save as"), suggestion, f"*{Path(suggestion).suffix}")[
-            0
-        ]:
-            self._session.said.emit(tr("Saving…"))
-            self._session.spawn(run(Path(name)))
-
-    def _preview(self, make_plan: Callable[..., importing.Plan], *arguments: Any) -> None:
-        def apply(plan: importing.Plan) -> None:
-            with self._session.attempt():
-                self._desk.editor.apply(plan.changes, plan.masks, plan.sightings)
-                self._session.said.emit(
-                    tr("Imported {count:,} changes. Ctrl+Z takes them back").format(count=len(plan.changes))
-                )
-
-        async def run() -> None:
-            plan = await self._desk.run(make_plan, *arguments)
-            self._session.said.emit("")
-            dialogs.preview_import(self._window, plan, lambda: apply(plan))
-
-        self._session.said.emit(tr("Reading…"))
-        self._session.spawn(run())

@@ -1,8 +1,7 @@
 """Dialogs. None blocks, so screening goes on behind them."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
+from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
@@ -14,10 +13,8 @@ from PySide6.QtWidgets import (
 )
 
 from tbdesk.desk.labelling.importing import Plan
-from tbdesk.domain.annotations import field_title, value_title
 from tbdesk.domain.language import tr
 from tbdesk.ui import widgets
-from tbdesk.workspace.edits import Edit
 
 _Standard = QDialogButtonBox.StandardButton
 _MOST_LINES = 5000
@@ -59,35 +56,6 @@ def preview_import(parent: QWidget, plan: Plan, apply: Callable[[], object]) -> 
         verb if plan.changes else "",
         apply,
     )
-
-
-def show_history(
-    parent: QWidget, name: str, edits: Sequence[Edit], restore: Callable[[Sequence[Edit]], object]
-) -> None:
-    rows = [
-        (
-            datetime.fromisoformat(made).astimezone().strftime("%Y-%m-%d %H:%M:%S"),
-            reader,
-            field_title(field),
-            value_title(field, old),
-            value_title(field, new),
-        )
-        for (_, field, old, new), reader, made in edits
-    ]
-    table = widgets.Table([(tr("When"), tr("Who"), tr("What"), tr("Before"), tr("After")), *rows])
-    table.selectRow(0)
-    verb = tr("Restore to before the chosen edit") if edits else ""
-    show(
-        parent,
-        tr("History"),
-        [widgets.label(name, "strong"), table],
-        verb,
-        lambda: restore(edits[: table.currentRow() + 1]),
-    )
-
-
-def show_keys(parent: QWidget, keys: Iterable[Sequence[str]]) -> None:
-    show(parent, tr("Keys"), [widgets.Table([(tr("Menu"), tr("Key"), tr("Does")), *keys])])
 
 
 def show(

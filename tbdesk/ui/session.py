@@ -47,6 +47,8 @@ class Session(QObject):
     said = Signal(str)
     failed = Signal(str)
     ticked = Signal()
+    opened = Signal()
+    """The user has opened files or folders."""
 
     def __init__(self, desk: Desk) -> None:
         super().__init__()
@@ -81,6 +83,14 @@ class Session(QObject):
     def study(self) -> Study | None:
         return self.current.study if self.current else None
 
+    @property
+    def has_list(self) -> bool:
+        return bool(self.desk.paths) or self.query.scope is not Scope.FOLDER
+
+    def toggle_pause(self) -> None:
+        self.desk.screening.pause(not self.desk.screening.is_paused)
+        self.rows_changed.emit()
+
     def open(self, paths: Sequence[Path]) -> None:
         with self.attempt():
             self.desk.open(paths)
@@ -90,6 +100,7 @@ class Session(QObject):
             if self._watching:
                 self._watching.cancel()
             self._watching = self.spawn(self._watch())
+            self.opened.emit()
 
     def change_query(self, **changes: Any) -> None:
         self.query = dataclasses.replace(self.query, **changes)

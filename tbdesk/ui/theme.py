@@ -1,59 +1,127 @@
-"""Dark and calm. Colour only ever repeats what the text says."""
+"""Dark and calm, so that the film is the brightest thing in the room. Colour only ever repeats what the text says."""
 
-from PySide6.QtGui import QColor, QPalette
+from PySide6.QtGui import QColor, QFont, QPalette
 from PySide6.QtWidgets import QApplication
 
 from tbdesk.domain.triage import Outcome
 
-BACKGROUND, SURFACE, RAISED, LINE = "#15181d", "#1c2027", "#282e38", "#39414e"
-TEXT, QUIET, ACCENT, SELECTED = "#e4e8ee", "#9ba5b3", "#6db3f2", "#2b4766"
+DEEP, BACKGROUND, SURFACE, RAISED, LINE = "#0d1014", "#14181e", "#1b2028", "#272e39", "#363f4d"
+TEXT, QUIET, DISABLED = "#e7ebf1", "#9da8b7", "#667080"
+ACCENT, SELECTED, PRIMARY = "#6db3f2", "#23405f", "#2b6cb0"
+DANGER, WARNING, GOOD = "#ff8a80", "#f5c462", "#84d2a4"
 OUTCOME_COLOURS = {
-    Outcome.TB: "#ff8a80",
-    Outcome.REVIEW: "#f5c462",
+    Outcome.TB: DANGER,
+    Outcome.REVIEW: WARNING,
     Outcome.NOT_SCREENED: "#bfb0f5",
-    Outcome.NORMAL: "#84d2a4",
+    Outcome.NORMAL: GOOD,
     None: QUIET,
 }
 LUNG_COLOURS = ("#4fc3f7", "#9ccc65")
 LESION_COLOUR = "#ff7ad9"
 RULER_COLOUR = "#ffe66d"
+FINDING_COLOUR = "#ffb454"
+HEART_COLOUR = "#7fdbda"
+_FAMILIES = ["Segoe UI", "Noto Sans", "DejaVu Sans"]
 
 _STYLE = f"""
-QWidget {{ font-size: 13px; }}
 QLabel[role="title"] {{ font-size: 20px; font-weight: 600; }}
 QLabel[role="strong"] {{ font-size: 15px; font-weight: 600; }}
 QLabel[role="heading"] {{ color: {QUIET}; font-size: 11px; font-weight: 600; padding-top: 6px; }}
 QLabel[role="quiet"] {{ color: {QUIET}; font-size: 12px; }}
-QLabel[role="warning"] {{ color: {OUTCOME_COLOURS[Outcome.REVIEW]}; }}
-QPushButton, QToolButton {{ background: {RAISED}; border: 1px solid {LINE}; border-radius: 4px; padding: 4px 6px; }}
+QLabel[role="warning"] {{ color: {WARNING}; }}
+QLabel[role="danger"] {{ color: {DANGER}; }}
+QFrame[role="card"] {{ background: {SURFACE}; border: 1px solid {RAISED}; border-radius: 8px; }}
+QFrame[role="alert"] {{ background: #33290f; border: 1px solid #6b5420; border-radius: 6px; }}
+
+QPushButton, QToolButton {{ background: {RAISED}; border: 1px solid {LINE}; border-radius: 6px; padding: 5px 10px; }}
+QToolButton {{ padding: 4px 6px; }}
+QToolButton::menu-indicator {{ image: none; }}
+QPushButton[role="primary"], QToolButton[role="primary"], QPushButton:default {{
+    background: {PRIMARY}; border-color: {PRIMARY}; color: white;
+}}
+QPushButton[role="flat"], QToolButton[role="flat"] {{ background: transparent; border-color: transparent; }}
+QToolButton[role="flat"] {{ padding: 3px; }}
 QPushButton:hover, QToolButton:hover {{ border-color: {ACCENT}; }}
 QPushButton:checked, QToolButton:checked {{ background: {SELECTED}; border-color: {ACCENT}; }}
-QPushButton:disabled, QToolButton:disabled {{ background: {SURFACE}; border-color: {RAISED}; }}
-QLineEdit, QPlainTextEdit, QListWidget {{ border: 1px solid {LINE}; border-radius: 4px; padding: 3px; }}
-QLineEdit:focus, QPlainTextEdit:focus {{ border-color: {ACCENT}; }}
-QListWidget::indicator, QCheckBox::indicator {{
-    border: 1px solid {QUIET}; border-radius: 2px; width: 11px; height: 11px;
+QToolButton[role="flat"]:checked {{ border-color: {SELECTED}; }}
+QPushButton:focus, QToolButton:focus, QToolButton[role="flat"]:focus {{ border-color: {TEXT}; outline: none; }}
+QPushButton:disabled, QToolButton:disabled {{ background: {SURFACE}; border-color: {RAISED}; color: {DISABLED}; }}
+QPushButton[role="flat"]:disabled, QToolButton[role="flat"]:disabled {{
+    background: transparent; border-color: transparent;
 }}
-QListWidget::indicator:checked, QCheckBox::indicator:checked {{ background: {ACCENT}; }}
-QTableView {{ border: none; font-size: 12px; }}
-QHeaderView::section {{ background: {BACKGROUND}; color: {QUIET}; border: none; padding: 4px 3px; font-size: 12px; }}
+QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
+QDialogButtonBox QPushButton {{ min-width: 64px; padding: 6px 14px; }}
+
+QLineEdit, QPlainTextEdit, QListWidget {{
+    background: {SURFACE}; border: 1px solid {LINE}; border-radius: 6px; padding: 4px;
+}}
+QLineEdit:focus, QPlainTextEdit:focus, QListWidget:focus {{ border-color: {ACCENT}; }}
+QAbstractSpinBox QLineEdit, QComboBox QLineEdit {{ border: none; padding: 0; background: transparent; }}
+QComboBox, QAbstractSpinBox {{ min-height: 24px; }}
+QListWidget::indicator, QCheckBox::indicator, QRadioButton::indicator {{
+    border: 1px solid {QUIET}; border-radius: 3px; width: 13px; height: 13px;
+}}
+QRadioButton::indicator {{ border-radius: 7px; }}
+QListWidget::indicator:checked, QCheckBox::indicator:checked, QRadioButton::indicator:checked {{
+    background: {ACCENT}; border-color: {ACCENT};
+}}
+QCheckBox:focus, QRadioButton:focus {{ color: {ACCENT}; }}
+
+QTableView {{ border: none; outline: none; }}
+QHeaderView {{ background: {BACKGROUND}; }}
+QHeaderView::section {{
+    background: {BACKGROUND}; color: {QUIET}; border: none; border-bottom: 1px solid {LINE};
+    padding: 5px 3px; font-size: 12px;
+}}
 QTabWidget::pane {{ border: none; border-top: 1px solid {LINE}; }}
-QTabBar::tab {{ color: {QUIET}; padding: 8px 12px; border-bottom: 2px solid transparent; }}
+QTabBar::tab {{ color: {QUIET}; padding: 8px 14px; border-bottom: 2px solid transparent; }}
 QTabBar::tab:selected {{ color: {TEXT}; border-color: {ACCENT}; }}
-QProgressBar {{ background: {RAISED}; border: none; max-height: 6px; }}
-QProgressBar::chunk {{ background: {ACCENT}; }}
-QStatusBar::item, QScrollArea {{ border: none; }}
+QProgressBar {{ background: {RAISED}; border: none; border-radius: 2px; max-height: 5px; }}
+QProgressBar::chunk {{ background: {ACCENT}; border-radius: 2px; }}
+QScrollArea {{ border: none; }}
+QScrollBar {{ background: transparent; }}
+QScrollBar:vertical {{ width: 10px; }}
+QScrollBar:horizontal {{ height: 10px; }}
+QScrollBar::handle {{ background: #4a5566; border-radius: 3px; margin: 2px; min-height: 28px; min-width: 6px; }}
+QScrollBar::handle:horizontal {{ min-width: 28px; min-height: 6px; }}
+QScrollBar::handle:hover {{ background: {QUIET}; }}
+QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: transparent; }}
+QSplitter::handle {{ background: {RAISED}; }}
+QToolTip {{ background: {RAISED}; color: {TEXT}; border: 1px solid {LINE}; padding: 4px; }}
+
+QMenuBar {{ background: transparent; }}
+QMenuBar::item {{ padding: 4px 8px; border-radius: 4px; background: transparent; }}
+QMenuBar::item:selected {{ background: {RAISED}; }}
+#top, #rail {{ background: {DEEP}; }}
+#rail QToolButton {{
+    background: transparent; border: 1px solid transparent; border-radius: 8px; color: {QUIET}; padding: 7px 0 5px 0;
+}}
+#rail QToolButton:hover {{ background: {SURFACE}; color: {TEXT}; }}
+#rail QToolButton:checked {{ background: {SELECTED}; color: {TEXT}; }}
+#rail QToolButton:focus {{ border-color: {TEXT}; }}
+#top QPushButton, #top QToolButton {{ padding: 2px 6px; font-size: 12px; }}
 """
 
 
 def apply_theme(app: QApplication) -> None:
     app.setStyle("Fusion")
+    font = QFont(_FAMILIES)
+    font.setPixelSize(13)
+    app.setFont(font)
     palette, role = QPalette(QColor(RAISED), QColor(BACKGROUND)), QPalette.ColorRole
     texts = (role.WindowText, role.Text, role.ButtonText, role.HighlightedText, role.ToolTipText)
-    colours = {role.Base: SURFACE, role.Highlight: SELECTED, role.PlaceholderText: QUIET, role.ToolTipBase: RAISED}
+    colours = {
+        role.Base: SURFACE,
+        role.AlternateBase: BACKGROUND,
+        role.Highlight: SELECTED,
+        role.PlaceholderText: QUIET,
+        role.ToolTipBase: RAISED,
+        role.Link: ACCENT,
+    }
     for part, colour in (colours | dict.fromkeys(texts, TEXT)).items():
         palette.setColor(part, QColor(colour))
     for part in texts:
-        palette.setColor(QPalette.ColorGroup.Disabled, part, QColor("#69727f"))
+        palette.setColor(QPalette.ColorGroup.Disabled, part, QColor(DISABLED))
     app.setPalette(palette)
     app.setStyleSheet(_STYLE)

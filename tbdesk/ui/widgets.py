@@ -5,20 +5,24 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QMargins, QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QAction, QWheelEvent
+from PySide6.QtCore import QEvent, QMargins, QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtGui import QAction, QKeyEvent, QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
+    QFrame,
     QLabel,
     QLayout,
     QPushButton,
+    QScrollArea,
     QSizePolicy,
     QTableWidget,
     QTableWidgetItem,
     QToolButton,
     QWidget,
 )
+
+from tbdesk.ui import icons
 
 Part = QWidget | QLayout | None
 """None is stretch."""
@@ -54,33 +58,86 @@ def tooltip(text: str) -> str:
     return f"<qt>{html.escape(text)}</qt>"
 
 
-def button(text: str, clicked: Callable[[], object]) -> QPushButton:
-    widget = QPushButton(text)
-    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+def literal(text: str) -> str:
+    """Returns text for a button or a menu, where a lone & would vanish."""
+    return text.replace("&", "&&")
+
+
+def button(text: str, clicked: Callable[[], object], icon: str = "", role: str = "") -> QPushButton:
+    """Tab reaches it, but a click leaves the keyboard where it was. The roles are "primary" and "flat"."""
+    widget = Button(text)
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    widget.setAutoDefault(False)
+    widget.setProperty("role", role)
+    if icon:
+        widget.setIcon(icons.icon(icon))
     widget.clicked.connect(lambda: clicked())
     return widget
 
 
-def action_button(action: QAction) -> QToolButton:
-    widget = QToolButton()
+def action_button(action: QAction, role: str = "") -> QToolButton:
+    widget = ToolButton()
     widget.setDefaultAction(action)
-    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    widget.setProperty("role", role)
+    widget.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     widget.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
     return widget
 
 
-def row(*parts: Part, margin: int = 0) -> QBoxLayout:
-    return _box(QBoxLayout.Direction.LeftToRight, parts, margin)
+def icon_button(action: QAction) -> QToolButton:
+    widget = action_button(action, "flat")
+    widget.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
+    widget.setIconSize(QSize(icons.SIZE_PX, icons.SIZE_PX))
+    return widget
 
 
-def column(*parts: Part, margin: int = 0) -> QBoxLayout:
-    return _box(QBoxLayout.Direction.TopToBottom, parts, margin)
+def row(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+    return _box(QBoxLayout.Direction.LeftToRight, parts, margin, spacing)
+
+
+def column(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+    return _box(QBoxLayout.Direction.TopToBottom, parts, margin, spacing)
+
+
+def card(*parts: Part, role: str = "card", margin: int = 12) -> QFrame:
+    """A column on a rounded panel. The role "alert" makes it amber."""
+    frame = QFrame()
+    frame.setProperty("role", role)
+    frame.setLayout(column(*parts, margin=margin))
+    return frame
+
+
+def scrolling(panel: QWidget) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(panel)
+    return area
 
 
 def holder(layout: QLayout) -> QWidget:
     widget = QWidget()
     widget.setLayout(layout)
     return widget
+
+
+def claims_key(event: QEvent, *keys: Qt.Key) -> bool:
+    """Keeps these keys for the widget that has the keyboard, though the window has a use for them too."""
+    if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent) and event.key() in keys:
+        event.accept()
+        return True
+    return False
+
+
+class Button(QPushButton):
+    def event(self, event: QEvent) -> bool:
+        return claims_key(event, Qt.Key.Key_Space) or super().event(event)
+
+
+class ToolButton(QToolButton):
+    def event(self, event: QEvent) -> bool:
+        return claims_key(event, Qt.Key.Key_Space) or super().event(event)
 
 
 class Choice(QComboBox):
@@ -90,7 +147,7 @@ class Choice(QComboBox):
 
     def __init__(self, options: Mapping[Any, str] | None = None) -> None:
         super().__init__()
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(6)
         self.offer(options or {})
@@ -108,6 +165,9 @@ class Choice(QComboBox):
 
     def show_value(self, value: Any) -> None:
         self.setCurrentIndex(self._values.index(value) if value in self._values else -1)
+
+    def event(self, event: QEvent) -> bool:
+        return claims_key(event, Qt.Key.Key_Space, Qt.Key.Key_Up, Qt.Key.Key_Down) or super().event(event)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()  # Scrolling a panel must not change a patient's record.
@@ -143,7 +203,7 @@ class Table(QTableWidget):
         self.setSelectionMode(QTableWidget.SelectionMode.SingleSelection)
         self.setShowGrid(False)
         self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(24)
+        self.verticalHeader().setDefaultSectionSize(28)
         self.horizontalHeader().setStretchLastSection(True)
         self.horizontalHeader().setHighlightSections(False)
         self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
@@ -167,10 +227,10 @@ class Table(QTableWidget):
         return item.text() if (item := self.item(number, index)) else ""
 
 
-def _box(direction: QBoxLayout.Direction, parts: tuple[Part, ...], margin: int) -> QBoxLayout:
+def _box(direction: QBoxLayout.Direction, parts: tuple[Part, ...], margin: int, spacing: int) -> QBoxLayout:
     layout = QBoxLayout(direction)
     layout.setContentsMargins(QMargins(margin, margin, margin, margin))
-    layout.setSpacing(5)
+    layout.setSpacing(spacing)
     for part in parts:
         if part is None:
             layout.addStretch(1)

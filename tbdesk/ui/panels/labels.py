@@ -13,11 +13,11 @@ from tbdesk.domain.annotations import LESION_KINDS, LESIONS, NOTE, TASK_TITLES, 
 from tbdesk.domain.language import tr
 from tbdesk.screening.calls import is_volume
 from tbdesk.ui import widgets
-from tbdesk.ui.actions import LABEL_KEYS
 from tbdesk.ui.session import Session
 from tbdesk.ui.studies.case import CasePanel
 from tbdesk.ui.wording import WORDS, titles
 
+LABEL_KEYS = "ASDFGH"
 _NOTE_PAUSE_MS = 800
 
 

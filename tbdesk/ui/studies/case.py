@@ -4,7 +4,7 @@ import asyncio
 import os
 
 import numpy as np
-from PySide6.QtCore import QSignalBlocker, Signal
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QWidget
 
 from tbdesk.desk.worklist.lists import display_name
@@ -30,6 +30,7 @@ _READ_AHEAD = 3
 
 class CasePanel(QWidget):
     viewing_changed = Signal()
+    comparing_changed = Signal()
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -48,12 +49,11 @@ class CasePanel(QWidget):
             widgets.clipped_label("quiet"),
             widgets.label(role="strong", wrap=False),
         )
-        self.tools = widgets.row()
         title = widgets.row(self.name, self.outcome)
         title.setStretch(0, 1)
-        layout = widgets.column(
-            widgets.column(title, self.details, self.tools, margin=6), widgets.row(self.viewer, self.earlier)
-        )
+        self._viewers = widgets.row(self.viewer, self.earlier, spacing=0)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        layout = widgets.column(widgets.column(title, self.details, margin=4, spacing=0), self._viewers, spacing=0)
         layout.setStretch(1, 1)
         self.setLayout(layout)
         self.earlier.hide()
@@ -69,11 +69,23 @@ class CasePanel(QWidget):
         session.rows_changed.connect(self._explain_emptiness)
         self._show_current()
 
+    def set_toolbar(self, toolbar: QWidget) -> None:
+        self._viewers.insertWidget(0, toolbar)
+
+    def pan_with_left_button(self, pans: bool) -> None:
+        for canvas in (*self.viewer.canvases, *self.earlier.canvases):
+            canvas.left_button_pans = pans
+            if pans:
+                canvas.setCursor(Qt.CursorShape.OpenHandCursor)
+            elif not canvas.has_tool:
+                canvas.unsetCursor()
+
     def compare(self, is_comparing: bool) -> None:
         self.is_comparing = is_comparing
         self.earlier.setVisible(is_comparing)
         self._activate(self.viewer)
         self._start_loading()
+        self.comparing_changed.emit()
 
     def go_to(self, place: tuple[int, int, int]) -> None:
         """Shows a voxel of the current scan, under the crosshair."""

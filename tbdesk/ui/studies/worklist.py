@@ -10,6 +10,7 @@ from PySide6.QtCore import (
     QModelIndex,
     QPersistentModelIndex,
     Qt,
+    Signal,
 )
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import (
@@ -125,6 +126,8 @@ class _Table(QTableView):
 
 
 class WorklistPanel(QWidget):
+    left = Signal()
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
@@ -146,7 +149,7 @@ class WorklistPanel(QWidget):
         self.search.returnPressed.connect(self._leave_search)
         self.progress = QProgressBar(textVisible=False)
         self.status = widgets.clipped_label("quiet")
-        self.pause = widgets.button(tr("Pause"), self.toggle_pause)
+        self.pause = widgets.button(tr("Pause"), session.toggle_pause)
         footer = widgets.row(self.status, self.pause)
         footer.setStretch(0, 1)
         self.setLayout(
@@ -168,10 +171,8 @@ class WorklistPanel(QWidget):
         for index, key in enumerate(COLUMNS):
             self.table.setColumnHidden(index, key in _LEFT_OUT[work])
 
-    def toggle_pause(self) -> None:
-        screening = self._session.desk.screening
-        screening.pause(not screening.is_paused)
-        self._show_progress()
+    def show_labels(self, shows_labels: bool) -> None:
+        self.show_columns("label" if shows_labels else "reading")
 
     def _build_table(self) -> QTableView:
         table = _Table(showGrid=False, wordWrap=False)

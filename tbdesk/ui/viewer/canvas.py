@@ -38,6 +38,7 @@ class Canvas(QWidget):
         self.caption = ""
         self.message = ""
         self.has_tool = False
+        self.left_button_pans = False
         self.decorate: Callable[[Canvas, QPainter], None] = lambda canvas, painter: None
         self.pointer: QPointF | None = None
         self._painter = PlanePainter()
@@ -46,7 +47,6 @@ class Canvas(QWidget):
         self._wheel = 0
         self.reset_view()
         self.setMouseTracking(True)
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setMinimumSize(120, 120)
 
@@ -112,7 +112,11 @@ class Canvas(QWidget):
         self._pressed_at = self._last = event.position()
         if event.button() == _Button.RightButton:
             self._drag = "zoom"
-        elif event.button() == _Button.MiddleButton or event.modifiers() & _Modifier.ShiftModifier:
+        elif (
+            event.button() == _Button.MiddleButton
+            or event.modifiers() & _Modifier.ShiftModifier
+            or self.left_button_pans
+        ):
             self._drag = "pan"
         elif event.modifiers() & _Modifier.ControlModifier:
             self._drag = "crosshair"

@@ -25,6 +25,8 @@ class Layers:
 
     mask: bool = True
     mask_filled: bool = False
+    findings: bool = True
+    heart: bool = True
     heatmap: bool = True
     text: bool = True
     crosshair: bool = False

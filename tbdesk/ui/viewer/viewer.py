@@ -1,7 +1,7 @@
 """One study on screen: a film, or a scan in one plane or three."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QGridLayout, QScrollBar, QWidget
+from PySide6.QtWidgets import QScrollBar, QWidget
 
 from tbdesk.desk.worklist.viewing import AXIAL, CORONAL, SAGITTAL, Viewing
 from tbdesk.domain.language import tr
@@ -25,14 +25,14 @@ class Viewer(QWidget):
         self.active = self.canvases[AXIAL]
         self._bars = [QScrollBar(Qt.Orientation.Vertical) for _ in self.canvases]
         self._panes = [
-            widgets.holder(widgets.row(canvas, bar)) for canvas, bar in zip(self.canvases, self._bars, strict=True)
+            widgets.holder(widgets.row(canvas, bar, spacing=0))
+            for canvas, bar in zip(self.canvases, self._bars, strict=True)
         ]
-        self._grid = QGridLayout(self)
-        self._grid.setContentsMargins(0, 0, 0, 0)
-        self._grid.setSpacing(3)
-        self._grid.addWidget(self._panes[AXIAL], 0, 0, 1, 2)
-        self._grid.addWidget(self._panes[CORONAL], 1, 0)
-        self._grid.addWidget(self._panes[SAGITTAL], 1, 1)
+        self._others = widgets.holder(widgets.row(self._panes[CORONAL], self._panes[SAGITTAL], spacing=3))
+        layout = widgets.column(spacing=3)
+        layout.addWidget(self._panes[AXIAL], 3)
+        layout.addWidget(self._others, 2)
+        self.setLayout(layout)
         for canvas, bar in zip(self.canvases, self._bars, strict=True):
             canvas.changed.connect(self.refresh)
             canvas.touched.connect(lambda canvas=canvas: self._touch(canvas))
@@ -52,8 +52,7 @@ class Viewer(QWidget):
         shown = planes if self.viewing and self.viewing.is_volume else AXIAL
         for axis, pane in enumerate(self._panes):
             pane.setVisible(shown in (axis, ALL_PLANES))
-        self._grid.setRowStretch(0, 3 * (shown in (AXIAL, ALL_PLANES)))
-        self._grid.setRowStretch(1, 2 * (shown != AXIAL))
+        self._others.setVisible(shown != AXIAL)
         self.active = self.canvases[shown % ALL_PLANES]
         self.active.layers.crosshair = planes == ALL_PLANES
         self.refresh()

@@ -1,0 +1,38 @@
+"""The history of the current study."""
+
+from datetime import datetime
+
+from PySide6.QtWidgets import QWidget
+
+from tbdesk.desk.worklist.lists import display_name
+from tbdesk.domain.annotations import field_title, value_title
+from tbdesk.domain.language import tr
+from tbdesk.ui import dialogs, widgets
+from tbdesk.ui.session import Session
+
+
+def show_history(parent: QWidget, session: Session) -> None:
+    def restore() -> None:
+        with session.attempt():
+            session.desk.editor.restore_to_before(study, edits[: table.currentRow() + 1])
+
+    session.leaving.emit()
+    if (row := session.current) is None:
+        return
+    with session.attempt():
+        study = session.desk.study_of(row)
+        edits = session.desk.records.edits.history(study.id)
+        rows = [
+            (
+                datetime.fromisoformat(made).astimezone().strftime("%Y-%m-%d %H:%M:%S"),
+                reader,
+                field_title(field),
+                value_title(field, old),
+                value_title(field, new),
+            )
+            for (_, field, old, new), reader, made in edits
+        ]
+        table = widgets.Table([(tr("When"), tr("Who"), tr("What"), tr("Before"), tr("After")), *rows])
+        table.selectRow(0)
+        verb = tr("Restore to before the chosen edit") if edits else ""
+        dialogs.show(parent, tr("History"), [widgets.label(display_name(row), "strong"), table], verb, restore)
