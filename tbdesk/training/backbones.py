@@ -17,6 +17,7 @@ REPOSITORIES = {
     "vgg16": "timm/vgg16.tv_in1k",
     "vgg19": "timm/vgg19.tv_in1k",
 }
+_TEACHERS = {"dinov2-base": "facebook/dinov2-base"}  # Only maintainers train these, so they are not packed.
 _CLASSIFIERS = ("pre_logits.", "head.", "fc.", "classifier.")
 Weights = dict[str, np.ndarray]
 
@@ -54,11 +55,12 @@ def _file(name: str, folder: Path | None) -> Path:
         if not (path := folder / f"{name}.safetensors").is_file():
             raise UserError(f"There is no {path}. On a computer that is online, run: tbdesk models pack FOLDER")
         return path
+    repository = (REPOSITORIES | _TEACHERS)[name]
     try:
         from huggingface_hub import hf_hub_download
 
-        return Path(hf_hub_download(REPOSITORIES[name], "model.safetensors"))
+        return Path(hf_hub_download(repository, "model.safetensors"))
     except Exception as error:  # The hub's client raises every kind of error when it is offline.
         raise UserError(
-            f"The weights {REPOSITORIES[name]} cannot be downloaded. Bring them in a folder: see tbdesk models pack"
+            f"The weights {repository} cannot be downloaded. Bring them in a folder: see tbdesk models pack"
         ) from error
