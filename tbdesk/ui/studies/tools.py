@@ -24,6 +24,7 @@ from tbdesk.ui.viewer.viewer import LAYOUTS
 T = TypeVar("T")
 _PRESET_KEYS = "123456789"
 _FAR = 10**9
+_BAR_PX = 36
 
 
 class Tools:
@@ -176,6 +177,7 @@ class Tools:
         layout.addWidget(button("full_screen"))
         bar = QFrame(objectName="tools", styleSheet=f"#tools {{ background: {DEEP}; }}")
         bar.setLayout(layout)
+        bar.setFixedWidth(_BAR_PX)
         return bar
 
     def _menu(self, name: str, title: str, icon: str, entries: list[QAction]) -> QToolButton:
