@@ -19,7 +19,7 @@ TOO_DARK = Message("The lungs are too dark to read: retake with less exposure, o
 TOO_WHITE = Message("The film is too white to read: retake with more exposure, or export the film again")
 GRAINY = Message("The film is very grainy: retake with more exposure")
 
-_MOST_AT_AN_EDGE = 0.12  # Of the length of the picture's edge.
+_MOST_AT_AN_EDGE = 0.2  # Of the length of the picture's edge.
 _MOST_TILT_DEGREES = 8
 _USUAL_ASYMMETRY, _MOST_ASYMMETRY = 0.035, 0.18  # The aorta makes the left upper zone a little narrower.
 _MOST_BLACK = 0.15  # Of the lungs' area.
