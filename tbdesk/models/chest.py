@@ -69,7 +69,7 @@ class Chest:
         field = cv2.dilate(self.lungs.view(np.uint8), _PLEURAL_MARGIN)
         # A lung that air has collapsed, or fluid has lifted, leaves the rest of the chest's outline to the other one.
         mirror = np.array([[-1, 0, 2 * self.midline_px - 1], [0, 1, 0]], np.float32)
-        field |= cv2.warpAffine(field, mirror, field.shape, flags=cv2.INTER_NEAREST)
+        field = np.maximum(field, cv2.warpAffine(field, mirror, field.shape, flags=cv2.INTER_NEAREST))
         return np.maximum.accumulate(field, axis=0).view(bool) | self._unseen_half
 
     @cached_property
