@@ -12,7 +12,7 @@ from tbdesk.domain.errors import PassingFault
 from tbdesk.jobs import log
 from tbdesk.jobs.worker import Worker
 from tbdesk.selftest import support
-from tbdesk.selftest.run import Finding
+from tbdesk.selftest.run import CheckResult
 
 NAME = "Amina Okoro"
 
@@ -50,7 +50,7 @@ def test_a_childs_faults_leave_their_frames_and_no_name(worker, tmp_path, monkey
         worker.call(1, hang)
     with pytest.raises(PassingFault, match="crashed"):
         worker.call(60, crash)
-    monkeypatch.setattr(support, "run_checks", lambda: [Finding("Models", "FAILED", "Damaged")])
+    monkeypatch.setattr(support, "run_checks", lambda: [CheckResult("Models", "FAILED", "Damaged")])
     support.write_support_file(tmp_path / "support.zip")
     with zipfile.ZipFile(tmp_path / "support.zip") as archive:
         assert sorted(archive.namelist()) == ["computer.txt", "crashes.log", "faults.log", "selftest.txt"]

@@ -10,6 +10,7 @@ from pydicom import uid
 from pydicom.pixels.encoders.base import RLELosslessEncoder
 
 from tbdesk.domain.errors import UserError
+from tbdesk.domain.language import Message
 from tbdesk.imaging import drawn_files
 from tbdesk.imaging.ct.lungs import LEFT, RIGHT, mask_lungs
 from tbdesk.imaging.dicom.pixels import READABLE_SYNTAXES
@@ -20,6 +21,7 @@ from tbdesk.imaging.phantoms import chest, chest_ct
 from tbdesk.imaging.preparation import prepare
 from tbdesk.imaging.reading import read, read_film
 from tbdesk.imaging.volume import Volume
+from tbdesk.jobs.log import log_fault
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import SHIPPED
 from tbdesk.models.classifiers import load_classifier
@@ -67,13 +69,16 @@ def decoders(folder: Path) -> str:
         pixels = chest()[::4, ::4].astype(np.uint16 if is_deep else np.uint8) * (16 if is_deep else 1)
         try:
             decoded = read_film(describe_image(_written(folder, form, pixels))).pixels
-            is_right = np.abs(decoded - pixels.astype(float)).mean() <= _LOSSY_ERROR * pixels.max() * (form in _LOSSY)
-        except Exception:  # Whatever stops one decoder, the others are still tried.
+            allowed = _LOSSY_ERROR * pixels.max() if form in _LOSSY else 0
+            is_right = np.abs(decoded - pixels.astype(float)).mean() <= allowed
+        except Exception as error:  # Whatever stops one decoder, the others are still tried.
+            log_fault(error)
             is_right = False
-        failed += [] if is_right else [form.name if isinstance(form, uid.UID) else form]
+        if not is_right:
+            failed.append(form.name if isinstance(form, uid.UID) else form)
     if failed:
-        raise UserError(f"Images in these forms cannot be read: {'; '.join(failed)}")
-    return f"{len(READABLE_SYNTAXES)} DICOM transfer syntaxes, PNG, JPEG, TIFF and BMP"
+        raise UserError(Message("Images in these forms cannot be read: {forms}", forms="; ".join(failed)))
+    return Message("{count} DICOM transfer syntaxes, PNG, JPEG, TIFF and BMP", count=len(READABLE_SYNTAXES))
 
 
 def _written(folder: Path, form: str, pixels: np.ndarray) -> Path:
@@ -95,25 +100,27 @@ def ct_masks(folder: Path) -> str:
         for side, lung in ((RIGHT, truth["right"]), (LEFT, truth["left"])):
             dice.append(2 * ((mask == side) & lung).sum() / ((mask == side).sum() + lung.sum()))
     if len(dice) < 4 or min(dice) < _LEAST_DICE:
-        raise UserError("The lungs of a drawn CT were not found where they are")
-    return f"Dice {min(dice):.2f} on a drawn scan, as DICOM and as NIfTI"
+        raise UserError(Message("The lungs of a drawn CT were not found where they are"))
+    return Message("Dice {dice:.2f} on a drawn scan, as DICOM and as NIfTI", dice=min(dice))
 
 
 def models(_: Path) -> str:
     try:
         expected = json.loads((SHIPPED / EXPECTED).read_bytes())
     except (OSError, ValueError) as error:
-        raise UserError("The models' reference answers are missing or damaged") from error
+        raise UserError(Message("The models' reference answers are missing or damaged")) from error
     for name, wanted in expected.items():
         bundle = Bundle.open(SHIPPED / name)
         for part in bundle.parts():
             for file in part.files:
                 part.read(file)
         if bundle.hash != wanted["hash"]:
-            raise UserError(f"The model {name} is not the one that this tbdesk ships")
+            raise UserError(Message("The model {name} is not the one that this tbdesk ships", name=name))
         if not np.allclose(model_outputs(bundle), wanted["outputs"], rtol=0.03, atol=_TOLERANCE):
-            raise UserError(f"The model {name} gives wrong answers on this computer. Do not screen with it")
-    return f"{len(expected)} models are whole, and answer as they did when built"
+            raise UserError(
+                Message("The model {name} gives wrong answers on this computer. Do not screen with it", name=name)
+            )
+    return Message("{count} models are whole, and answer as they did when built", count=len(expected))
 
 
 def model_outputs(bundle: Bundle) -> list[float]:
