@@ -8,7 +8,6 @@ from pydicom import uid
 from pydicom.pixels.encoders import RLELosslessEncoder
 
 from tbdesk.domain.errors import UnusableImage
-from tbdesk.imaging.discovery import describe_image
 from tbdesk.imaging.drawn_files import dataset, dicom, picture
 from tbdesk.imaging.phantoms import chest
 from tbdesk.imaging.rendering import greys
@@ -141,18 +140,3 @@ def test_an_image_past_the_limit_is_refused_from_its_header(tmp_path):
 def test_spacing_says_where_it_holds(tmp_path, tags, expected):
     film = opened(dicom(tmp_path / "a.dcm", RAMP, **tags))
     assert (film.spacing_mm, film.spacing_note) == expected
-
-
-@pytest.mark.parametrize(
-    ("tags", "years"),
-    [
-        ({"PatientAge": "045Y"}, 45),
-        ({"PatientAge": "018M"}, 1.5),
-        ({"PatientAge": "000Y"}, None),
-        ({"PatientBirthDate": "20090602", "StudyDate": "20240601"}, 14),
-        ({"PatientBirthDate": "20090601", "StudyDate": "20240601"}, 15),
-        ({"PatientBirthDate": "00000000"}, None),
-    ],
-)
-def test_age(tmp_path, tags, years):
-    assert describe_image(dicom(tmp_path / "a.dcm", RAMP, **tags)).header.age == years

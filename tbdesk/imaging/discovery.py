@@ -156,20 +156,33 @@ def identified(source: Source) -> tuple[str, Source]:
     """The ID with its source, which is unreadable if the files cannot be read or have changed since listing."""
     try:
         study_id = identify(source)
+        source = source._replace(image_key=image_key(source))
         if source.kind == "unreadable" or fingerprint(source.files) == source.fingerprint:
             return study_id, source
         problem = STILL_WRITTEN
     except UnusableImage as error:
         problem = str(error)
-    source = source._replace(kind="unreadable", header=Header(), problem=problem)
+    source = source._replace(kind="unreadable", header=Header(), problem=problem, image_key="")
     return identify(source), source
 
 
 def check_is_study(source: Source, study_id: str) -> Source:
     """X-ray machines reuse file names, so another patient may lie where this one did."""
-    if fingerprint(source.files) != source.fingerprint and identify(source) != study_id:
-        raise PassingFault("The file is missing: another has taken its place")
-    return source
+    if fingerprint(source.files) == source.fingerprint or identify(source) == study_id:
+        return source
+    if source.image_key and image_key(source) == source.image_key:
+        return source
+    raise PassingFault("The file is missing: another has taken its place")
+
+
+def image_key(source: Source) -> str:
+    """See `Source.image_key`. It is empty if the files give no instance UID or no pixels."""
+    if source.kind not in ("dicom", "slices"):
+        return ""
+    from tbdesk.imaging.dicom.pixels import image_digest  # pydicom is slow to load.
+
+    digests = {image_digest(path) for path in source.files}
+    return xxhash.xxh3_128_hexdigest(b"".join(sorted(digests))) if all(digests) else ""
 
 
 def cannot_open(error: OSError) -> PassingFault:

@@ -60,9 +60,10 @@ def _marks_of(slices: Iterable[Source]) -> set[str]:
 @functools.lru_cache(_REMEMBERED_SLICES)  # The window looks at its folders every few seconds.
 def _marks(path: str, _fingerprint: str) -> tuple[str, ...]:
     from tbdesk.imaging.dicom import header as dicom  # pydicom is slow to load.
+    from tbdesk.imaging.dicom.tags import numbers
 
     try:
         dataset = dicom.open_dataset(path, with_pixels=False)
-        return tuple(f"{tag} {dicom.numbers(dataset, tag)}" for tag in ("InstanceNumber", "ImagePositionPatient"))
+        return tuple(f"{tag} {numbers(dataset, tag)}" for tag in ("InstanceNumber", "ImagePositionPatient"))
     except Exception:  # It has gone or is damaged, which reading the series will report.
         return ()

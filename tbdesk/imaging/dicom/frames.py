@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from pydicom import Dataset
 
-from tbdesk.imaging.dicom.header import numbers, open_dataset, text, values
+from tbdesk.imaging.dicom.header import open_dataset
 from tbdesk.imaging.dicom.pixels import check_pixels, decode_frame, frame_count
+from tbdesk.imaging.dicom.tags import numbers, text, values
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.volume import direction_letter
 from tbdesk.imaging.windowing import Curve, Function, TableCurve, Window

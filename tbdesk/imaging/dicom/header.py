@@ -1,17 +1,15 @@
 """Opens DICOM files, and reads who and what they are about."""
 
-import contextlib
-import re
 import warnings
-from datetime import date
-from typing import Any
 
 import pydicom
 import xxhash
 from pydicom import Dataset, uid
-from pydicom.multival import MultiValue
 
 from tbdesk.domain.study import Header, Modality
+from tbdesk.imaging.dicom.ages import Age, Period, age_at, parse_age, parse_date
+from tbdesk.imaging.dicom.tags import items, number, text
+from tbdesk.imaging.dicom.views import NamedView, named_view
 
 # Real files break the standard's value rules all the time, and the warnings would quote patients' names.
 pydicom.config.settings.reading_validation_mode = pydicom.config.IGNORE
@@ -23,8 +21,6 @@ _MODALITIES: dict[str, Modality] = {
     "CT": "ct",
     "MR": "mr",
 }
-_LATERAL_VIEWS = ("LL", "RL", "LAT", "LATERAL")
-_YEARS_PER_UNIT = {"Y": 1, "": 1, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
 OWN_MAKE = "tbdesk"
 """The manufacturer of the results that tbdesk writes."""
 PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
@@ -52,42 +48,36 @@ def holds_no_image(dataset: Dataset) -> bool:
     return kind.is_valid and not kind.startswith("1.2.840.10008") and "Rows" not in dataset
 
 
-def text(dataset: Dataset, keyword: str) -> str:
-    return "\\".join(str(value) for value in values(dataset, keyword)).strip()
-
-
-def values(dataset: Dataset, keyword: str) -> list[Any]:
-    value = dataset.get(keyword)
-    return [] if value is None else list(value) if isinstance(value, MultiValue | list) else [value]
-
-
-def numbers(dataset: Dataset, keyword: str) -> list[float]:
-    """Empty if the tag is absent or blank."""
-    # Some machines write the decimal comma of their language.
-    return [float(str(value).replace(",", ".")) for value in values(dataset, keyword) if str(value).strip()]
-
-
 def read_header(dataset: Dataset) -> Header:
-    born = _date(text(dataset, "PatientBirthDate"))
-    taken = next(
-        filter(None, (_date(text(dataset, f"{part}Date")) for part in ("Study", "Acquisition", "Content"))), None
-    )
+    modality = _MODALITIES.get(text(dataset, "Modality").upper(), "other")
+    is_scan = modality in ("ct", "mr")
     sex = text(dataset, "PatientSex").upper()[:1]
     return Header(
-        modality=_MODALITIES.get(text(dataset, "Modality").upper(), "other"),
+        modality=modality,
         patient_id=text(dataset, "PatientID"),
         name=_name(text(dataset, "PatientName")),
-        birth_date=born.isoformat() if born else "",
+        birth_date=_iso_day(parse_date(text(dataset, "PatientBirthDate"))),
         sex=sex if sex in ("F", "M", "O") else "",
-        age=_age(text(dataset, "PatientAge"), born, taken),
-        date=taken.isoformat() if taken else "",
+        age=read_age(dataset).years,
+        date=_iso_day(_taken(dataset)),
         description=text(dataset, "SeriesDescription") or text(dataset, "StudyDescription"),
+        issuer=_issuer(dataset),
+        study_uid=text(dataset, "StudyInstanceUID"),
+        instance_uid=text(dataset, "SeriesInstanceUID" if is_scan else "SOPInstanceUID"),
+        accession=text(dataset, "AccessionNumber"),
+        view=(NamedView() if is_scan else named_view(dataset)).view,
+        machine=_machine(dataset),
     )
+
+
+def read_age(dataset: Dataset) -> Age:
+    born, stated = parse_date(text(dataset, "PatientBirthDate")), parse_age(text(dataset, "PatientAge"))
+    return age_at(_taken(dataset), born, stated)
 
 
 def series_key(dataset: Dataset) -> str:
     """Empty for a multi-frame file, which is a series by itself."""
-    if max(numbers(dataset, "NumberOfFrames"), default=1) > 1:
+    if number(dataset, "NumberOfFrames") > 1:
         return ""
     # The patient is part of the key, since anonymisers reuse UIDs.
     keywords = (
@@ -105,7 +95,7 @@ def series_key(dataset: Dataset) -> str:
 def why_not_a_frontal_film(dataset: Dataset, header: Header) -> str:
     if header.modality == "other":
         return f"Not a chest film: its header gives the modality as {text(dataset, 'Modality')}"
-    if text(dataset, "ViewPosition").upper() in _LATERAL_VIEWS:
+    if header.view == "lateral" and not named_view(dataset).is_described:
         return "Not a frontal film: its header says that it is a lateral view"
     return ""
 
@@ -115,18 +105,22 @@ def _name(spellings: str) -> str:
     return " = ".join(filter(None, (" ".join(part.replace("^", " ").split()) for part in spellings.split("="))))
 
 
-def _date(digits: str) -> date | None:
-    with contextlib.suppress(ValueError):
-        return date.fromisoformat(digits.replace(".", ""))
-    return None
+def _taken(dataset: Dataset) -> Period | None:
+    keywords = ("StudyDate", "AcquisitionDate", "ContentDate", "SeriesDate", "AcquisitionDateTime")
+    dates = [period for keyword in keywords if (period := parse_date(text(dataset, keyword)))]
+    return min(dates, key=lambda period: period.last - period.first, default=None)
 
 
-def _age(stated: str, born: date | None, taken: date | None) -> float | None:
-    match = re.fullmatch(r"(\d+)([YMWD]?)", stated.upper())
-    # De-identified files give 000Y for an age that is not known.
-    if match and int(match[1]):
-        return round(int(match[1]) * _YEARS_PER_UNIT[match[2]], 2)
-    if born and born <= (when := taken or date.today()):
-        years = when.year - born.year - ((when.month, when.day) < (born.month, born.day))
-        return float(years) or round((when - born).days / 365.25, 2)
-    return None
+def _iso_day(period: Period | None) -> str:
+    return period.day.isoformat() if period and period.day else ""
+
+
+def _issuer(dataset: Dataset) -> str:
+    universal = (text(item, "UniversalEntityID") for item in items(dataset, "IssuerOfPatientIDQualifiersSequence"))
+    return text(dataset, "IssuerOfPatientID") or next(universal, "")
+
+
+def _machine(dataset: Dataset) -> str:
+    make = " ".join(f"{text(dataset, 'Manufacturer')} {text(dataset, 'ManufacturerModelName')}".split())
+    unit = text(dataset, "DeviceSerialNumber") or text(dataset, "StationName")
+    return f"{make} ({unit})" if make and unit else make or unit

@@ -3,13 +3,15 @@
 import cv2
 import imagecodecs
 import numpy as np
+import xxhash
 from pydicom import Dataset, uid
 from pydicom.encaps import get_frame
 from pydicom.pixels.processing import apply_color_lut
 from pydicom.pixels.utils import pixel_array
 
 from tbdesk.domain.errors import UnusableImage
-from tbdesk.imaging.dicom.header import PIXEL_TAGS, numbers, text
+from tbdesk.imaging.dicom.header import PIXEL_TAGS, open_dataset
+from tbdesk.imaging.dicom.tags import numbers, text
 from tbdesk.imaging.film import workable
 from tbdesk.imaging.limits import check_size
 
@@ -33,6 +35,16 @@ def check_pixels(dataset: Dataset) -> None:
     if not any(tag in dataset for tag in PIXEL_TAGS):
         raise UnusableImage("The DICOM file holds no pixels: it is cut short, or was saved without them")
     check_size(dataset.Rows, dataset.Columns, frame_count(dataset))
+
+
+def image_digest(path: str) -> bytes:
+    """A hash of a file's instance UID and stored pixels; empty if it lacks either."""
+    try:
+        dataset = open_dataset(path)
+        instance, stored = text(dataset, "SOPInstanceUID"), dataset.PixelData
+        return xxhash.xxh3_128_digest(stored, xxhash.xxh32_intdigest(instance.encode())) if instance else b""
+    except Exception:  # It has gone or is damaged, which reading it will report.
+        return b""
 
 
 def decode_frame(dataset: Dataset, index: int) -> np.ndarray:
