@@ -3,47 +3,34 @@
 import asyncio
 import contextlib
 import os
+import pkgutil
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from tqdm import tqdm
 
-from tbdesk.cli.shared import check_target, open_desk, say
+from tbdesk.cli.shared import check_target, indented, open_desk, say
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.feed.sending import Courier, pacs_of
-from tbdesk.desk.labelling.exporting import export_coco, export_labels
-from tbdesk.desk.labelling.importing import plan_labels, plan_patients
+from tbdesk.desk.labelling.importing import plan_patients
 from tbdesk.desk.reports.results import write_results
 from tbdesk.desk.worklist.lists import count_outcomes
 from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import check_writable
+from tbdesk.domain.language import tr
+from tbdesk.domain.resources import workspace_folder
 from tbdesk.domain.triage import Outcome
 from tbdesk.sheets.label_sheets import read_patients
 from tbdesk.workspace import backups
-from tbdesk.workspace.database import Database, workspace_folder
+from tbdesk.workspace.database import Database
 
 
 def run_command(arguments: Namespace) -> int:
-    commands: dict[str, Callable[[Namespace], None]] = {
-        "screen": lambda arguments: asyncio.run(_screen(arguments)),
-        "labels": lambda arguments: (_import if arguments.action == "import" else _export)(arguments),
-        "backup": _back_up,
-        "restore": _restore,
-    }
     try:
-        if arguments.command not in commands:
-            if arguments.command in ("settings", "report", "serve", "selftest"):  # Both are slow to load.
-                from tbdesk.cli import clinic
-
-                commands[arguments.command] = getattr(clinic, arguments.command)
-            else:
-                from tbdesk.cli import models
-
-                commands[arguments.command] = getattr(models, arguments.command)
-        commands[arguments.command](arguments)
+        pkgutil.resolve_name(arguments.run)(arguments)
     except UserError as error:
         say(f"tbdesk: {error}")
         return 1
@@ -51,6 +38,10 @@ def run_command(arguments: Namespace) -> int:
         say("tbdesk: stopped. What was finished so far is kept")
         return 130
     return 0
+
+
+def screen(arguments: Namespace) -> None:
+    asyncio.run(_screen(arguments))
 
 
 async def _screen(arguments: Namespace) -> None:
@@ -62,7 +53,7 @@ async def _screen(arguments: Namespace) -> None:
     patients = read_patients(arguments.patients) if arguments.patients else None
     if patients and patients.problems:
         raise UserError(
-            _lines(
+            indented(
                 "Nothing was screened, because the patients sheet has values that cannot be read:", patients.problems
             )
         )
@@ -82,7 +73,7 @@ async def _screen(arguments: Namespace) -> None:
                 desk.screening.add(desk.rows)
                 await desk.screening.finish()
         if patients and plan.problems:
-            say(_lines("These rows of the patients sheet were not used in full:", plan.problems))
+            say(indented("These rows of the patients sheet were not used in full:", plan.problems))
         rows = [row for row in desk.rows if not row.is_missing]
         write_results(desk.records, rows, arguments.out, masks, heatmaps, pdfs, dicoms)
         counts = count_outcomes(rows)
@@ -101,45 +92,27 @@ def _send(desk: Desk, studies: set[Study]) -> None:
         raise UserError(f"{problem}. {waiting} results wait, and are tried again by the window or the next --send")
 
 
-def _import(arguments: Namespace) -> None:
-    with open_desk() as desk:
-        plan = plan_labels(desk.records, arguments.file, arguments.task, arguments.second_annotator)
-        if plan.problems and not (arguments.skip_unusable or arguments.dry_run):
-            raise UserError(
-                _lines("Nothing was imported. Mend these rows, or leave them out with --skip-unusable:", plan.problems)
-            )
-        if plan.problems:
-            say(_lines("These rows cannot be used:", plan.problems))
-        if arguments.dry_run:
-            print(*plan.details(), sep="\n")
-        else:
-            desk.editor.apply(plan.changes, plan.masks, plan.sightings)
-        print(*plan.summary(), *plan.conflicts, sep="\n")
-
-
-def _export(arguments: Namespace) -> None:
-    check_target(arguments.file, ".csv", ".json")
-    with open_desk() as desk:
-        if arguments.file.suffix.lower() == ".json":
-            count = export_coco(desk.records, arguments.file, arguments.de_identified)
-        else:
-            count = export_labels(desk.records, arguments.file, arguments.task, arguments.de_identified)
-    say(f"{count} studies written to {arguments.file}")
-
-
-def _back_up(arguments: Namespace) -> None:
+def back_up(arguments: Namespace) -> None:
     check_target(arguments.file, ".sqlite")
     with contextlib.closing(Database(workspace_folder())) as database:
         backups.back_up(database, arguments.file)
     say(f"The workspace was copied to {arguments.file}")
 
 
-def _restore(arguments: Namespace) -> None:
+def restore(arguments: Namespace) -> None:
     backup = arguments.file or next(iter(backups.automatic_backups(workspace_folder())), None)
     if backup is None:
         raise UserError("There is no automatic backup; name a backup file")
     kept = backups.restore(workspace_folder(), backup)
     say(f"Restored {backup}" + (f". The workspace as it was is kept as {kept}" if kept else ""))
+
+
+def support(arguments: Namespace) -> None:
+    from tbdesk.selftest.support import write_support_file  # Slow to load.
+
+    check_target(arguments.file, ".zip")
+    write_support_file(arguments.file)
+    say(tr("The support file is {file}", file=arguments.file))
 
 
 @contextlib.contextmanager
@@ -153,7 +126,3 @@ def _progress(desk: Desk) -> Iterator[None]:
         desk.on_change = show
         yield
         show(())
-
-
-def _lines(first: str, others: Iterable[str]) -> str:
-    return "\n  ".join([first, *others])

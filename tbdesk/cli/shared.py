@@ -2,14 +2,14 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tbdesk.desk.desk import Desk
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import check_writable
+from tbdesk.domain.resources import workspace_folder
 from tbdesk.workspace import backups
-from tbdesk.workspace.database import workspace_folder
 
 
 @contextlib.contextmanager
@@ -29,6 +29,10 @@ def check_target(path: Path, *suffixes: str) -> None:
     if path.is_file() and path.stat().st_size and path.suffix.lower() not in suffixes:
         raise UserError(f"{path} exists and is not a {' or '.join(suffixes)} file, so it was not replaced")
     check_writable(path)
+
+
+def indented(first: str, others: Iterable[str]) -> str:
+    return "\n  ".join([first, *others])
 
 
 def say(message: str) -> None:
