@@ -22,6 +22,8 @@ class Lab(NamedTuple):
     date: str = ""
     result: str = ""
     resistance: str = ""
+    grade: str = ""
+    specimen: str = ""
 
     @property
     def confirms_tb(self) -> bool:
@@ -38,6 +40,8 @@ class Facts(NamedTuple):
     hiv: bool | None = None
     previous_tb: bool | None = None
     contact: bool | None = None
+    other_risk: bool | None = None
+    """A risk factor that a sheet gave without saying which."""
     labs: tuple[Lab, ...] = ()
     """Those that apply to this study."""
     positive_at_another_time: bool = False

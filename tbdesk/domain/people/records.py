@@ -44,7 +44,7 @@ RIFAMPICIN = {
 }
 VERDICTS = {
     "refer": to_translate("Refer"),
-    "clear": to_translate("Clear"),
+    "clear": to_translate("No referral"),
     "retake": to_translate("Retake"),
     "diagnose": to_translate("TB, by clinical diagnosis"),
 }
@@ -102,6 +102,8 @@ class Person:
     village: str = ""
     hiv: bool | None = None
     previous_tb: bool | None = None
+    other_risk: bool | None = None
+    """A risk factor that a sheet gave without saying which."""
     is_registered: bool = False
     """False for someone who is known only from their films."""
     other_names: tuple[str, ...] = ()
@@ -187,7 +189,7 @@ class LabTest:
 
     @property
     def lab(self) -> Lab:
-        return Lab(self.kind, self.taken or self.reported, self.result, self.rifampicin)
+        return Lab(self.kind, self.taken or self.reported, self.result, self.rifampicin, self.grade, self.specimen)
 
     @property
     def confirms_tb(self) -> bool:
@@ -281,6 +283,10 @@ class FiledStudy(NamedTuple):
     score: float | None = None
     findings: tuple[str, ...] = ()
     """The names of the findings other than TB that are present."""
+    is_spoiled: bool = False
+    """It was scored, but screening advises a retake."""
+    is_spot_check: bool = False
+    """It was drawn at random for a test."""
 
     @property
     def id(self) -> str:
