@@ -14,9 +14,9 @@ from tbdesk.desk.settings import Settings, change_settings, read_settings
 from tbdesk.desk.worklist.listing import LONGEST_COPY_S, Listing
 from tbdesk.desk.worklist.records import Records, Row, Study
 from tbdesk.desk.worklist.screening import Screening, worker_count
-from tbdesk.domain.annotations import MODEL_TASKS
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.study import Source
+from tbdesk.domain.tasks import TASKS
 from tbdesk.domain.triage import Outcome
 from tbdesk.models.catalogue import DEFAULTS, ModelSet
 from tbdesk.workspace import backups
@@ -139,7 +139,7 @@ class Desk:
         self.database.close()
 
     def _choose_models(self) -> ModelSet:
-        names, self.notice = {task: name for task in MODEL_TASKS if (name := self.choices.active(task))}, ""
+        names, self.notice = {task: name for task in TASKS if (name := self.choices.active(task))}, ""
         for task, name in list(names.items()):
             # A backup holds no models, so one restored on another computer may name one that is not there.
             try:
@@ -147,14 +147,8 @@ class Desk:
             except UserError:
                 del names[task]
                 self.notice += f"The model {name} is missing or damaged, so {DEFAULTS.get(task, 'none')} is used. "
-        catalogue, calibrated = self.choices.catalogue, self.choices.calibrated_hashes()
-        models = catalogue.model_set(**names | ({"tb": self._tb_model} if self._tb_model else {}))
-        may_be_stranded = calibrated and models.tb.hash not in calibrated and not catalogue.is_stored(models.tb.name)
-        if may_be_stranded and calibrated - {bundle.hash for bundle in catalogue.bundles()}:
-            self.notice += (
-                "This clinic's calibration belongs to weights that are no longer installed, "
-                f"so {models.tb.name} has its shipped thresholds. Calibrate it again. "
-            )
+        models = self.choices.catalogue.model_set(**names | ({"tb": self._tb_model} if self._tb_model else {}))
+        self.notice += self.choices.notice(models.tb)
         return models
 
     def _screen_new(self, rows: Sequence[Row]) -> None:

@@ -1,11 +1,13 @@
 """What a clinic can set. Each value is stored as text, and is checked on its way in."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from tbdesk.domain.errors import UserError
+from tbdesk.domain.language import Message, available_languages
 from tbdesk.domain.peers import checked_title, parse_pacs, parse_senders
+from tbdesk.domain.people.steps import READING_POLICIES, NextStep
 from tbdesk.domain.resistance import MdrRates
 from tbdesk.domain.thresholds import Setting
 from tbdesk.sheets import cells
@@ -20,6 +22,12 @@ _LONGEST_TEXT = 2000
 class Settings(NamedTuple):
     clinic: str = ""
     reader: str = ""
+    site: str = ""
+    """Where the van stands today. New visits take it."""
+    language: str = ""
+    reading: str = "all"
+    test_share: float = 0.0
+    """The share of people with a normal film who are drawn at random for a test."""
     # These three are placeholders until a clinic enters its own.
     prevalence: float = 0.01
     test_cost: float = 10.0
@@ -34,6 +42,19 @@ class Settings(NamedTuple):
     senders: str = ""
     pacs: str = ""
     send_results: bool = False
+    modality_worklist: bool = False
+    # The days after which each step is overdue.
+    days_to_refer_resistant: int = 1
+    days_to_treat: int = 3
+    days_to_await_result: int = 3
+    days_to_test: int = 2
+    days_to_assess: int = 7
+    days_to_retake: int = 1
+    days_to_read: int = 2
+    days_to_film: int = 1
+
+    def days_allowed(self, step: NextStep) -> int:
+        return getattr(self, f"days_to_{step.code}", 0)
 
     @property
     def economy(self) -> Setting:
@@ -45,7 +66,7 @@ class Settings(NamedTuple):
 
     @property
     def has_feed(self) -> bool:
-        return self.receive or bool(self.watched_folder)
+        return self.receive or self.modality_worklist or bool(self.watched_folder)
 
 
 SHARES = ("prevalence", "mdr_if_new", "mdr_if_treated", "treated_share")
@@ -67,14 +88,16 @@ def change_settings(database: Database, texts: Mapping[str, str]) -> None:
         before = read_settings(database)
         for name, text in texts.items():
             if name not in _KINDS:
-                raise UserError(f"There is no setting {name}. There are: {', '.join(_KINDS)}")
+                raise UserError(
+                    Message("There is no setting {name}. There are: {names}", name=name, names=", ".join(_KINDS))
+                )
             if text != setting_text(getattr(before, name)):
                 database.set_setting(name, _checked(name, text.strip()) if text.strip() else "")
         after = read_settings(database)
-        if after.receive and not parse_senders(after.senders):
-            raise UserError("List at least one sender before turning the receiver on")
+        if (after.receive or after.modality_worklist) and not parse_senders(after.senders):
+            raise UserError(Message("List at least one sender before turning the receiver or the worklist on"))
         if after.send_results and not after.pacs:
-            raise UserError("Enter the PACS before results are sent to it")
+            raise UserError(Message("Enter the PACS before results are sent to it"))
         if after.send_results and not before.send_results:
             database.set_setting(SENDING_SINCE, now())
 
@@ -87,29 +110,46 @@ def setting_text(value: object) -> str:
 
 def _checked(name: str, text: str) -> str:
     if len(text) > _LONGEST_TEXT or not text.isprintable():
-        raise UserError(f"The setting {name} must be one line of at most {_LONGEST_TEXT:,} characters")
+        raise UserError(
+            Message("The setting {name} must be one line of at most {most:,} characters", name=name, most=_LONGEST_TEXT)
+        )
     try:
         if _KINDS[name] is bool:
             return cells.yes_or_no(text)
         if _KINDS[name] is not str:
             return _checked_number(name, text)
     except ValueError as error:
-        raise UserError(f"{name}: {error}") from error
+        raise UserError(Message("{name}: {problem}", name=name, problem=error.args[0])) from error
+    if name == "reading":
+        return _chosen(name, text, READING_POLICIES)
+    if name == "language":
+        return _chosen(name, text, available_languages())
     if name == "watched_folder":
         if not os.path.isdir(text):
-            raise UserError(f"There is no folder {text}")
+            raise UserError(Message("There is no folder {folder}", folder=text))
         return os.path.abspath(text)
     if check := {"ae_title": checked_title, "senders": parse_senders, "pacs": parse_pacs}.get(name):
         check(text)
     return text
 
 
+def _chosen(name: str, text: str, choices: Collection[str]) -> str:
+    for choice in choices:
+        if choice.casefold() == text.casefold():
+            return choice
+    raise UserError(Message("The setting {name} must be one of: {choices}", name=name, choices=", ".join(choices)))
+
+
 def _checked_number(name: str, text: str) -> str:
     number = cells.number(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     if name in SHARES and not 0 < number < 1:
-        raise ValueError(f"“{text}” is not a share above 0 and under 1; write such as 0.03 or 3%")
+        raise ValueError(Message("“{text}” is not a share above 0 and under 1; write such as 0.03 or 3%", text=text))
     if name == "port" and not (number.is_integer() and 0 < number < 2**16):
-        raise ValueError(f"“{text}” is not a port from 1 to 65535")
+        raise ValueError(Message("“{text}” is not a port from 1 to 65535", text=text))
+    if name == "test_share" and number > 1:
+        raise ValueError(Message("“{text}” is more than everyone; write such as 0.05 or 5%", text=text))
+    if _KINDS[name] is int and not (number.is_integer() and number < 2**16):
+        raise ValueError(Message("“{text}” is not a whole number of days", text=text))
     if number < 0:
-        raise ValueError(f"“{text}” is under zero")
+        raise ValueError(Message("“{text}” is under zero", text=text))
     return setting_text(number)

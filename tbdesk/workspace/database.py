@@ -3,16 +3,18 @@
 import contextlib
 import os
 import secrets
-import sqlite3
 import tempfile
 import threading
+import urllib.parse
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-import platformdirs
+import sqlcipher3
 
 from tbdesk.domain.errors import WorkspaceError
+from tbdesk.domain.files import check_writable
+from tbdesk.domain.resources import workspace_folder as workspace_folder
 from tbdesk.workspace.schema import APPLICATION_ID, MIGRATIONS
 
 FILE_NAME = "workspace.sqlite"
@@ -24,21 +26,20 @@ CACHE = "cache"
 GENERATION = "generation"
 """The setting that changes when rows vanish or the models change, so that every window loads all again."""
 _BUSY_S = 20
+# sqlcipher3 is used without a key, for the SQLite that it brings. Versions before 3.51.3 can lose a commit when
+# several connections write in WAL mode (sqlite.org/wal.html, "The WAL-Reset Bug").
+Connection: TypeAlias = sqlcipher3.Connection
 
 
 class DamagedWorkspace(WorkspaceError):
     pass
 
 
-def workspace_folder() -> Path:
-    return Path(os.environ.get("TBDESK_HOME") or platformdirs.user_data_dir("tbdesk", appauthor=False)).absolute()
-
-
 class Database:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / FILE_NAME
-        self._connections: dict[int, sqlite3.Connection] = {}
+        self._connections: dict[int, Connection] = {}
         try:
             with explained(self.path):
                 if not self.path.exists():
@@ -49,7 +50,7 @@ class Database:
             raise
 
     @property
-    def connection(self) -> sqlite3.Connection:
+    def connection(self) -> Connection:
         """This thread's own, so that a slow write in the background never holds up the window."""
         thread = threading.get_ident()
         if thread not in self._connections:
@@ -61,7 +62,7 @@ class Database:
             return self.connection.execute(sql, parameters).fetchall()
 
     @contextlib.contextmanager
-    def transaction(self, durable: bool = True) -> Iterator[sqlite3.Connection]:
+    def transaction(self, durable: bool = True) -> Iterator[Connection]:
         """All or nothing. What is not `durable` survives a kill, but perhaps not a power cut."""
         with explained(self.path):
             connection = self.connection
@@ -89,6 +90,7 @@ class Database:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not any(self.folder.iterdir()):
             self.folder.chmod(0o700)
+        check_writable(self.path)
         # Built aside and then put in place, so that a file without its schema is always a damaged one.
         handle, name = tempfile.mkstemp(dir=self.folder, prefix="new-")
         os.close(handle)
@@ -104,25 +106,26 @@ class Database:
             Path(name).unlink(missing_ok=True)
 
 
-def connect(path: Path, read_only: bool = False) -> sqlite3.Connection:
-    address = f"{path.absolute().as_uri()}?mode={'ro' if read_only else 'rw'}"
-    connection = sqlite3.connect(address, _BUSY_S, uri=True, isolation_level=None, check_same_thread=False)
+def connect(path: Path, read_only: bool = False) -> Connection:
+    # Every slash is quoted, so that a Windows share's name is not taken for the address's host.
+    address = f"file:{urllib.parse.quote(os.fsencode(path.absolute()), safe='')}?mode={'ro' if read_only else 'rw'}"
+    connection = sqlcipher3.connect(address, _BUSY_S, uri=True, isolation_level=None, check_same_thread=False)
     connection.execute("PRAGMA secure_delete = ON")
     return connection
 
 
 @contextlib.contextmanager
-def immediate(connection: sqlite3.Connection) -> Iterator[None]:
+def immediate(connection: Connection) -> Iterator[None]:
     connection.execute("BEGIN IMMEDIATE")
     with connection:
         yield
 
 
-def new_generation(connection: sqlite3.Connection) -> None:
+def new_generation(connection: Connection) -> None:
     connection.execute("REPLACE INTO settings VALUES (?, ?)", (GENERATION, secrets.token_hex(8)))
 
 
-def checked_version(connection: sqlite3.Connection, path: Path) -> int:
+def checked_version(connection: Connection, path: Path) -> int:
     if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise _damaged(path)
     version: int = connection.execute("PRAGMA user_version").fetchone()[0]
@@ -131,7 +134,7 @@ def checked_version(connection: sqlite3.Connection, path: Path) -> int:
     return version
 
 
-def migrate(connection: sqlite3.Connection, path: Path) -> None:
+def migrate(connection: Connection, path: Path) -> None:
     if checked_version(connection, path) < len(MIGRATIONS):
         with immediate(connection):
             for statements in MIGRATIONS[checked_version(connection, path) :]:
@@ -144,15 +147,15 @@ def migrate(connection: sqlite3.Connection, path: Path) -> None:
 def explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except sqlite3.DatabaseError as error:
+    except sqlcipher3.DatabaseError as error:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        if code in (sqlcipher3.SQLITE_CORRUPT, sqlcipher3.SQLITE_NOTADB):
             raise _damaged(path) from error
-        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+        if code in (sqlcipher3.SQLITE_FULL, sqlcipher3.SQLITE_IOERR):
             raise WorkspaceError(
                 f"Not saved: the disk that holds {path} is full or failing. What was saved before is safe"
             ) from error
-        if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        if code in (sqlcipher3.SQLITE_BUSY, sqlcipher3.SQLITE_LOCKED):
             raise WorkspaceError("Not saved: another tbdesk is keeping the workspace busy. Try again") from error
         raise WorkspaceError(f"Cannot use {path} ({error})") from error
     except OSError as error:

@@ -1,13 +1,16 @@
 """Where studies were seen, and what the models made of them."""
 
+import functools
 import json
 import os
+import random
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from tbdesk.domain.language import pack_message, unpack_message
 from tbdesk.domain.results import MdrEvidence, NotScreened, Result, Screened
 from tbdesk.domain.study import Header, Source
 from tbdesk.domain.thresholds import Thresholds
@@ -54,13 +57,15 @@ class StudyStore:
                 source.kind,
                 "" if source.files == (source.path,) else json.dumps(source.files),
                 source.fingerprint,
-                source.problem,
+                pack_message(source.problem),
                 *source.header,
+                json.dumps(source.members) if source.members else "",
+                source.image_key,
             )
             for study_id, source in sightings
         ]
         with self._database.transaction(durable=False) as connection:
-            connection.executemany(f"REPLACE INTO sources VALUES (NULL{', ?' * 15})", rows)
+            connection.executemany(f"REPLACE INTO sources VALUES (NULL{', ?' * 23})", rows)
 
     def forget(self, study_id: str, source: Source) -> None:
         """Drops one place where a study was seen."""
@@ -76,7 +81,10 @@ class StudyStore:
         for row in rows:
             path = row[2].decode(*spelling)
             files = tuple(json.loads(row[5])) if row[5] else (path,)
-            found.append((row[1], make(Source, (path, row[3], row[4], files, row[6], make(Header, row[8:]), row[7]))))
+            header, problem = make(Header, row[8:22]), row[7] and unpack_message(row[7])
+            members = tuple(json.loads(row[22])) if row[22] else ()
+            source = make(Source, (path, row[3], row[4], files, row[6], header, problem, members, row[23]))
+            found.append((row[1], source))
         return found, rows[-1][0] if rows else after
 
     def summaries(self, after: int) -> tuple[list[tuple[str, Summary]], int]:
@@ -92,8 +100,10 @@ class StudyStore:
         result, overlays = findings
         with self._database.transaction(durable=False) as connection:
             # Looked up here, so that a calibration made while this film was being screened is not missed.
-            if isinstance(result, Screened) and (calibration := self._choices.calibration(result.model_hash)):
-                result = replace(result, thresholds=calibration.thresholds)
+            if isinstance(result, Screened):
+                machine = self._machine(study_id)
+                thresholds = self._choices.thresholds_at(result.model_hash, machine, result.thresholds)
+                result = replace(result, thresholds=thresholds)
             self._put(study_id, models, inputs, result)
             connection.execute("DELETE FROM overlays WHERE study_id = ? AND models = ?", (study_id, models))
             if overlays:
@@ -104,15 +114,20 @@ class StudyStore:
                     "INSERT INTO overlays VALUES (?, ?, ?, ?, ?)", (study_id, models, geometry, *pictures)
                 )
 
-    def apply_thresholds(self, model_hash: str, thresholds: Thresholds) -> None:
-        """To every stored score of the model, so that triage follows at once."""
+    def apply_thresholds(self, model_hash: str, own: Thresholds) -> None:
+        """Gives every stored score of the model its machine's thresholds, or else the model's `own`."""
+        thresholds_at = functools.cache(lambda machine: self._choices.thresholds_at(model_hash, machine, own))
         sql = "SELECT study_id, models, inputs, result FROM results "
         sql += "WHERE json_extract(result, '$.model_hash') = ? ORDER BY id"
         with self._database.transaction():
             for study_id, models, inputs, text in self._database.query(sql, [model_hash]):
                 result = unpack_result(text)
                 assert isinstance(result, Screened)
-                self._put(study_id, models, inputs, replace(result, thresholds=thresholds))
+                self._put(study_id, models, inputs, replace(result, thresholds=thresholds_at(self._machine(study_id))))
+
+    def _machine(self, study_id: str) -> str:
+        sql = "SELECT machine FROM sources WHERE study_id = ? ORDER BY id DESC LIMIT 1"
+        return next((machine for (machine,) in self._database.query(sql, [study_id])), "")
 
     def _put(self, study_id: str, models: str, inputs: str, result: Result) -> None:
         score = result.score if isinstance(result, Screened) else None
@@ -123,10 +138,12 @@ class StudyStore:
         self._database.query(
             "REPLACE INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (study_id, *summary[:5], text, now())
         )
-        self._database.query("INSERT OR IGNORE INTO first_screened VALUES (?, ?)", (study_id, now()))
+        # Drawn once, so that a later change of the setting or the model opens and closes no case.
+        is_spot_check = random.random() < float(self._database.setting("test_share") or 0)
+        self._database.query("INSERT OR IGNORE INTO first_screened VALUES (?, ?, ?)", (study_id, now(), is_spot_check))
 
     def first_screened(self) -> dict[str, str]:
-        return dict(self._database.query("SELECT * FROM first_screened"))
+        return dict(self._database.query("SELECT study_id, made FROM first_screened"))
 
     def result(self, study_id: str, models: str) -> Result | None:
         rows = self._database.query("SELECT result FROM results WHERE study_id = ? AND models = ?", (study_id, models))
