@@ -8,6 +8,7 @@ from PySide6.QtGui import QImage, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 
+from tbdesk.ui.studies import lines
 from tbdesk.ui.window import MainWindow
 
 NO_KEY = Qt.KeyboardModifier.NoModifier
@@ -62,14 +63,17 @@ class Driver:
     def names(self):
         return [os.path.basename(row.source.path) for row in self.session.rows]
 
-    def cell(self, row, column):
-        model = self.worklist.model
-        titles = [model.headerData(index, Qt.Orientation.Horizontal) for index in range(model.columnCount())]
-        return model.data(model.index(row, titles.index(column)))
+    def cell(self, position, column):
+        """What a line of the list says. The last column is "Reading" on Read, and "Label" on Annotate."""
+        line = lines.describe(self.desk, self.session.query, self.session.rows[position], column == "Label")
+        decision = line.decision.text if line.decision else ""
+        texts = {"Name": line.name, "ID": line.patient_id, "Outcome": line.outcome.text, "Score": line.score}
+        return (texts | {"Reading": decision, "Label": decision})[column]
 
     def choose(self, name, modifier=NO_KEY):
         table = self.worklist.table
-        place = table.visualRect(table.model().index(self.names().index(name), 0)).center()
+        table.scrollTo(index := table.model().index(self.names().index(name), 0))
+        place = table.visualRect(index).center()
         QTest.mouseClick(table.viewport(), LEFT, modifier, place)
         self.shown()
 

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QFrame,
     QLabel,
     QLayout,
+    QMenu,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -55,7 +56,7 @@ def show_text(widget: QLabel, text: str) -> None:
 
 
 def tooltip(text: str) -> str:
-    return f"<qt>{html.escape(text)}</qt>"
+    return f"<qt>{html.escape(text)}</qt>".replace("\n", "<br>")
 
 
 def literal(text: str) -> str:
@@ -89,6 +90,16 @@ def icon_button(action: QAction) -> QToolButton:
     widget = action_button(action, "flat")
     widget.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonIconOnly)
     widget.setIconSize(QSize(icons.SIZE_PX, icons.SIZE_PX))
+    return widget
+
+
+def menu_button(title: str, icon: str, menu: QMenu) -> QToolButton:
+    widget = ToolButton(toolTip=title, accessibleName=title, icon=icons.icon(icon))
+    widget.setProperty("role", "flat")
+    widget.setIconSize(QSize(icons.SIZE_PX, icons.SIZE_PX))
+    widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    widget.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+    widget.setMenu(menu)
     return widget
 
 
@@ -178,12 +189,12 @@ class Segments(QWidget):
 
     chosen = Signal(str)
 
-    def __init__(self, options: Mapping[str, str]) -> None:
+    def __init__(self, options: Mapping[str, str], spacing: int = 6) -> None:
         super().__init__()
         self.buttons = {value: button(title, partial(self._press, value)) for value, title in options.items()}
         for widget in self.buttons.values():
             widget.setCheckable(True)
-        self.setLayout(row(*self.buttons.values()))
+        self.setLayout(row(*self.buttons.values(), spacing=spacing))
 
     def show_value(self, shown: str) -> None:
         for value, widget in self.buttons.items():

@@ -40,7 +40,8 @@ def outcome_text(outcome: Outcome | None) -> str:
 
 
 def score_text(score: float | None) -> str:
-    return "" if score is None else f"{score:.3f}"
+    """Returns a score as a whole number from 0 to 100."""
+    return "" if score is None else f"{100 * score:.0f}"
 
 
 def age_text(years: float | None, short: bool = False) -> str:

@@ -1,10 +1,13 @@
 """How one study is being looked at: its window, its slices, and what lies over it."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
+from tbdesk.domain.findings import Finding, HeartRatio
 from tbdesk.domain.language import to_translate
+from tbdesk.domain.results import Cavity
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import Overlay
 from tbdesk.imaging.reading import Image, Stack, shape_of
@@ -39,6 +42,10 @@ class Viewing:
         self.mask: np.ndarray | None = None
         """Slices by rows by columns."""
         self.heatmap: Overlay | None = None
+        self.findings: Sequence[Finding] = ()
+        self.heart: HeartRatio | None = None
+        self.cavities: Sequence[tuple[Cavity, bool]] = ()
+        """The candidates that have not been dismissed, each with whether it has been accepted."""
         self._presets: dict[int, list[Curve]] = {}
         self._films: dict[int, tuple[object, Film]] = {}
 
@@ -74,11 +81,16 @@ class Viewing:
     def mask_plane(self, axis: int) -> np.ndarray | None:
         return None if self.mask is None else _upright(self.mask.swapaxes(0, axis)[self.cursor[axis]], axis)
 
-    def crosshair(self, axis: int) -> tuple[float, float]:
-        """In the plane's pixels."""
+    def in_plane(self, axis: int, voxel: Sequence[int]) -> tuple[float, float]:
+        """Returns where a voxel lies in the plane's pixels."""
         down, across = (other for other in range(3) if other != axis)
-        row = self.cursor[down] if axis == AXIAL else self.shape[down] - 1 - self.cursor[down]
-        return self.cursor[across] + 0.5, row + 0.5
+        row = voxel[down] if axis == AXIAL else self.shape[down] - 1 - voxel[down]
+        return voxel[across] + 0.5, row + 0.5
+
+    def distance_mm(self, axis: int, voxel: Sequence[int]) -> float:
+        """Returns how far a scan's voxel is from the plane on show."""
+        assert isinstance(self.image, Volume)
+        return abs(voxel[axis] - self.cursor[axis]) * self.image.grid.spacing_mm[axis]
 
     def move_crosshair(self, axis: int, x: float, y: float) -> None:
         down, across = (other for other in range(3) if other != axis)

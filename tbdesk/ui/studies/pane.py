@@ -58,6 +58,15 @@ class StudyPane(QStackedWidget):
         """Gives the keyboard to the viewer, where no key types anything."""
         (self.welcome if self.currentWidget() is self.welcome else self.case).setFocus()
 
+    def search_for(self, text: str = "") -> None:
+        self.show_full_screen(False)
+        self.worklist.show()
+        self.worklist.search.setFocus()
+        if text:
+            self.worklist.search.setText(text)
+        else:
+            self.worklist.search.selectAll()
+
     def show_full_screen(self, is_full: bool) -> None:
         if is_full != self.is_full_screen:
             self.is_full_screen = is_full
@@ -91,7 +100,7 @@ class StudyPane(QStackedWidget):
             Menu.GO,
             Action("next", tr("Next study"), partial(session.step, 1), "PgDown", repeats=True),
             Action("previous", tr("Previous study"), partial(session.step, -1), "PgUp", repeats=True),
-            Action("search", tr("Search"), self._search, "Ctrl+F", "magnify"),
+            Action("search", tr("Search"), self.search_for, "Ctrl+F", "magnify"),
         )
         self.tools.add_to(self.action)
         add(
@@ -120,12 +129,6 @@ class StudyPane(QStackedWidget):
         if self.case.drawing.tool == "window":
             self.show_full_screen(False)
         self.tools.hold("window")
-
-    def _search(self) -> None:
-        self.show_full_screen(False)
-        self.worklist.show()
-        self.worklist.search.setFocus()
-        self.worklist.search.selectAll()
 
     def _toggle_list(self) -> None:
         self._is_list_wanted = self.worklist.isHidden()
@@ -179,3 +182,4 @@ class StudyScreen(Screen):
 
     def stop(self) -> None:
         self.pane.case.loader.close()
+        self.pane.worklist.thumbnails.close()

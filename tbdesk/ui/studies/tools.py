@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TypeVar
 
-from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QTransform
 from PySide6.QtWidgets import QFrame, QMenu, QToolButton, QWidget, QWidgetAction
 
@@ -13,7 +12,7 @@ from tbdesk.domain.language import tr
 from tbdesk.domain.triage import Outcome
 from tbdesk.imaging.rendering import FILTERS
 from tbdesk.screening.calls import is_volume
-from tbdesk.ui import icons, widgets
+from tbdesk.ui import widgets
 from tbdesk.ui.actions import Action, ActionSet, Menu
 from tbdesk.ui.session import Session
 from tbdesk.ui.studies.case import CasePanel
@@ -181,18 +180,10 @@ class Tools:
         return bar
 
     def _menu(self, name: str, title: str, icon: str, entries: list[QAction]) -> QToolButton:
-        self.buttons[name] = button = widgets.ToolButton()
-        button.setProperty("role", "flat")
-        button.setIcon(icons.icon(icon))
-        button.setIconSize(QSize(icons.SIZE_PX, icons.SIZE_PX))
-        button.setToolTip(title)
-        button.setAccessibleName(title)
-        button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        menu = QMenu(button)
+        menu = QMenu(self._case)
         menu.addActions(entries)
-        button.setMenu(menu)
-        return button
+        self.buttons[name] = widgets.menu_button(title, icon, menu)
+        return self.buttons[name]
 
     def _layer(
         self, name: str, layer: str, title: str, key: str, icon: str, is_enabled: Callable[[], bool] | None = None

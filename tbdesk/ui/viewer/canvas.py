@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QWidget
 
 from tbdesk.desk.worklist.viewing import Viewing
 from tbdesk.domain.language import tr
+from tbdesk.ui.viewer.marks import draw_marks
 from tbdesk.ui.viewer.painting import Layers, PlanePainter, draw_captions
 
 _ZOOM_RANGE = (0.2, 64.0)
@@ -100,6 +101,7 @@ class Canvas(QWidget):
                 painter, self.viewing, self.axis, transform, self.layers, is_hurried=self._drag == "window"
             )
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            draw_marks(painter, self.viewing, self.axis, transform, self.layers)
             self.decorate(self, painter)
             draw_captions(
                 painter, self.viewing, self.axis, transform, self.layers, self.caption, self.zoom, self.pointer

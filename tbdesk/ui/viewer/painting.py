@@ -11,11 +11,12 @@ from tbdesk.desk.worklist.viewing import PLANE_NAMES, SLABS, Viewing
 from tbdesk.domain.language import tr
 from tbdesk.imaging import rendering
 from tbdesk.imaging.film import Film
-from tbdesk.ui.theme import ACCENT, LUNG_COLOURS, TEXT
+from tbdesk.ui.theme import ACCENT, LUNG_COLOURS
 
 _Align = Qt.AlignmentFlag
 _OPPOSITES = dict(zip("LRAPHF", "RLPAFH", strict=True))
 _FILL_ALPHA = 60
+_CORNER_TEXT = "#c3cad4"
 _HEAT = [QColor(*colour).rgba() for colour in rendering.HEAT.tolist()]
 
 
@@ -23,11 +24,11 @@ _HEAT = [QColor(*colour).rgba() for colour in rendering.HEAT.tolist()]
 class Layers:
     """What is drawn over every study."""
 
-    mask: bool = True
+    mask: bool = False
     mask_filled: bool = False
     findings: bool = True
     heart: bool = True
-    heatmap: bool = True
+    heatmap: bool = False
     text: bool = True
     crosshair: bool = False
     is_blind: bool = False
@@ -82,7 +83,7 @@ class PlanePainter:
                 )
                 self._heat = (heatmap, placed, size), _coloured(levels, _HEAT)
             painter.drawImage(target, self._heat[1])
-        if layers.mask and (mask := viewing.mask_plane(axis)) is not None:
+        if (layers.mask or layers.mask_filled) and (mask := viewing.mask_plane(axis)) is not None:
             _paint_mask(
                 painter,
                 target,
@@ -103,7 +104,7 @@ def draw_captions(
 ) -> None:
     film, area = viewing.film(axis), painter.window().adjusted(6, 4, -6, -4)
     if layers.crosshair and viewing.is_volume:
-        centre = transform.map(QPointF(*viewing.crosshair(axis)))
+        centre = transform.map(QPointF(*viewing.in_plane(axis, viewing.cursor)))
         painter.setPen(QColor(ACCENT).darker(120))
         for arm in (QPointF(1, 0), QPointF(-1, 0), QPointF(0, 1), QPointF(0, -1)):
             painter.drawLine(QLineF(centre + arm * 10, centre + arm * 10_000))
@@ -111,16 +112,21 @@ def draw_captions(
         return
     curve = viewing.curve
     digits = ".3g" if curve.width < 10 else ".0f"
-    look = [f"L {curve.level:{digits}}", f"W {curve.width:{digits}}"]
-    look += [tr("Inverted")] * viewing.is_inverted + [tr(rendering.FILTERS[viewing.filter])] * (
-        viewing.filter != "none"
-    )
-    look += [tr("Zoom {zoom:.1f}×").format(zoom=zoom)] * (zoom != 1) + [tr("Mirrored")] * (transform.determinant() < 0)
-    plane = tr(PLANE_NAMES[axis]) if viewing.is_volume else tr("Image")
-    place = [f"{plane}\n{viewing.cursor[axis] + 1}/{viewing.shape[axis]}"] * (viewing.shape[axis] > 1)
-    place += [tr("{slab} {slab_mm:g} mm").format(slab=tr(SLABS[viewing.slab]), slab_mm=viewing.slab_mm)] * (
-        viewing.slab != "none"
-    )
+    look = [tr("W {width}  L {level}", width=f"{curve.width:{digits}}", level=f"{curve.level:{digits}}")]
+    if viewing.is_inverted:
+        look.append(tr("Inverted"))
+    if viewing.filter != "none":
+        look.append(tr(rendering.FILTERS[viewing.filter]))
+    if zoom != 1:
+        look.append(tr("Zoom {zoom:.1f}×", zoom=zoom))
+    if transform.determinant() < 0:
+        look.append(tr("Mirrored"))
+    place = []
+    if viewing.shape[axis] > 1:
+        plane = tr(PLANE_NAMES[axis]) if viewing.is_volume else tr("Image")
+        place += [plane, f"{viewing.cursor[axis] + 1}/{viewing.shape[axis]}"]
+    if viewing.slab != "none":
+        place.append(tr("{slab} {slab_mm:g} mm", slab=tr(SLABS[viewing.slab]), slab_mm=viewing.slab_mm))
     texts = {
         _Align.AlignLeft | _Align.AlignTop: "\n".join(
             painter.fontMetrics().elidedText(line, Qt.TextElideMode.ElideRight, area.width() // 2 - 12)
@@ -143,7 +149,7 @@ def draw_captions(
             _Align.AlignHCenter | _Align.AlignTop: _OPPOSITES[down],
         }
     for alignment, text in texts.items():
-        draw_text(painter, area, alignment, text, TEXT)
+        draw_text(painter, area, alignment, text, _CORNER_TEXT)
 
 
 def edge_letters(directions: tuple[str, str], transform: QTransform) -> tuple[str, str]:
@@ -180,7 +186,10 @@ def _paint_mask(painter: QPainter, target: QRect, sides: np.ndarray, filled: boo
     colours = [0]
     for name in LUNG_COLOURS:
         colour = QColor(name)
-        colours += [QColor(colour.red(), colour.green(), colour.blue(), _FILL_ALPHA * filled).rgba(), colour.rgba()]
+        colours += [
+            QColor(colour.red(), colour.green(), colour.blue(), _FILL_ALPHA if filled else 0).rgba(),
+            colour.rgba(),
+        ]
     painter.drawImage(target, _coloured(sides * 2 - (sides > 0).view(np.uint8) * ~is_edge, colours))
 
 
