@@ -33,6 +33,8 @@ class Desk:
     def __init__(self, workspace: Path, tb_model: str = "") -> None:
         """`tb_model` takes the active one's place, for this desk alone."""
         self.database = Database(workspace)
+        with contextlib.suppress(UserError):  # It is tried again before each automatic backup, which says what failed.
+            backups.finish_erasures(self.database)
         self.choices = Choices(self.database)
         self._tb_model = tb_model
         self.notice = ""
