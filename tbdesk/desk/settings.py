@@ -12,9 +12,8 @@ from tbdesk.domain.resistance import MdrRates
 from tbdesk.domain.thresholds import Setting
 from tbdesk.sheets import cells
 from tbdesk.workspace.database import Database
-from tbdesk.workspace.studies import now
+from tbdesk.workspace.deliveries import Deliveries
 
-SENDING_SINCE = "sending_since"
 _RATES = MdrRates()
 _LONGEST_TEXT = 2000
 
@@ -99,7 +98,7 @@ def change_settings(database: Database, texts: Mapping[str, str]) -> None:
         if after.send_results and not after.pacs:
             raise UserError(Message("Enter the PACS before results are sent to it"))
         if after.send_results and not before.send_results:
-            database.set_setting(SENDING_SINCE, now())
+            Deliveries(database).leave_out_screened()
 
 
 def setting_text(value: object) -> str:

@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from tbdesk.domain.errors import UserError
+from tbdesk.domain.language import Message
 
 _TITLE = re.compile(r"[ -\[\]-~]{1,16}")
 _PLACE = re.compile(r"(?P<title>.+)@\s*(?P<host>[\w.\-]+)(?:\s*:\s*(?P<port>\d{1,5}))?", re.ASCII)
@@ -18,12 +19,12 @@ class Peer(NamedTuple):
 
 def checked_title(text: str) -> str:
     if not _TITLE.fullmatch(title := text.strip()):
-        raise UserError(f"“{text}” is not an AE title: use 1 to 16 plain letters, digits or signs")
+        raise UserError(Message("“{text}” is not an AE title: use 1 to 16 plain letters, digits or signs", text=text))
     return title
 
 
 def parse_senders(text: str) -> list[Peer]:
-    """By number, since a name could be made to stand for any machine."""
+    """A sender is known by its IP address, since a host name could be made to stand for any machine."""
     senders = []
     for entry in filter(None, map(str.strip, re.split(r"[,;\n]", text))):
         match = _PLACE.fullmatch(entry)
@@ -31,7 +32,7 @@ def parse_senders(text: str) -> list[Peer]:
             address = ipaddress.IPv4Address(match["host"] if match else "")
         except ValueError as error:
             raise UserError(
-                f"“{entry}” is not a sender. Write its AE title and address, as XRAY1@192.168.1.20"
+                Message("“{text}” is not a sender. Write its AE title and address, as XRAY1@192.168.1.20", text=entry)
             ) from error
         assert match
         senders.append(Peer(checked_title(match["title"]), str(address)))
@@ -43,5 +44,7 @@ def parse_pacs(text: str) -> Peer | None:
         return None
     match = _PLACE.fullmatch(text.strip())
     if not (match and 0 < int(match["port"] or 0) < 2**16):
-        raise UserError(f"“{text}” is not a PACS. Write its AE title, address and port, as PACS@192.168.1.5:104")
+        raise UserError(
+            Message("“{text}” is not a PACS. Write its AE title, address and port, as PACS@192.168.1.5:104", text=text)
+        )
     return Peer(checked_title(match["title"]), match["host"], int(match["port"]))

@@ -4,12 +4,13 @@ import io
 import re
 import uuid
 import warnings
+from datetime import datetime
 
 import cv2
 import highdicom
 import numpy as np
 from highdicom import sr
-from pydicom import Dataset
+from pydicom import Dataset, uid
 from pydicom.sr.coding import Code
 
 from tbdesk import __version__
@@ -17,6 +18,7 @@ from tbdesk.domain.results import Screened
 from tbdesk.imaging.dicom.header import OWN_MAKE, open_dataset, text
 from tbdesk.reports.pages import disclaimer
 from tbdesk.reports.patient import PatientReport
+from tbdesk.workspace.revisions import Revision
 
 _SCHEME = "99TBDESK"
 _CAPTURE_SERIES, _REPORT_SERIES = 9001, 9002
@@ -40,37 +42,48 @@ _OPTIONAL = ("IssuerOfPatientID", "StudyDescription")
 
 
 def result_objects(report: PatientReport, picture: np.ndarray) -> list[bytes]:
-    """The capture and the report. The same findings get the same UIDs, so a PACS keeps a repeat once."""
+    """Returns the capture and the report. The same revision gets the same UIDs, so a PACS keeps a repeat once."""
     source, findings = _source(report), report.findings()
-    content = repr((report.study_id, report.verdict, findings, report.clinic))
+    revision, *replaced = report.revisions or [Revision.after(None)]
     with warnings.catch_warnings(action="ignore"):  # They would quote a name that is not in two parts.
         capture = highdicom.sc.SCImage.from_ref_dataset(
             source,
-            _captioned(picture, report),
+            _captioned(picture, report, revision),
             photometric_interpretation="RGB",
             bits_allocated=8,
             coordinate_system="PATIENT",
             patient_orientation=("L", "F"),
-            series_instance_uid=_uid("capture series", content),
+            series_instance_uid=revision.uid_of("capture series"),
             series_number=_CAPTURE_SERIES,
-            sop_instance_uid=_uid("capture", content),
+            sop_instance_uid=revision.uid_of("capture"),
             instance_number=1,
             manufacturer=OWN_MAKE,
         )
         # The film may lie turned, or be a slice, so no direction is claimed.
         capture.PatientOrientation, capture.Laterality, capture.BurnedInAnnotation = [], "", "YES"
+        if replaced:
+            capture.DerivationDescription = f"Replaces {replaced[0].uid_of('capture')}"
         evidence: list[Dataset] = [source, capture] if "SOPInstanceUID" in source else [capture]
         structured = sr.ComprehensiveSR(
             evidence,
             _content(report, findings, evidence),
-            series_instance_uid=_uid("report series", content),
+            series_instance_uid=revision.uid_of("report series"),
             series_number=_REPORT_SERIES,
-            sop_instance_uid=_uid("report", content),
+            sop_instance_uid=revision.uid_of("report"),
             instance_number=1,
             manufacturer=OWN_MAKE,
             is_complete=True,
+            # Every earlier one is named, since the one just before may have gone to a folder and not to this PACS.
+            previous_versions=[_reference(earlier, source) for earlier in replaced] or None,
         )
-        return [_encoded(made, source, report.clinic) for made in (capture, structured)]
+        return [_encoded(made, source, report.clinic, revision) for made in (capture, structured)]
+
+
+def _reference(revision: Revision, source: Dataset) -> Dataset:
+    made = Dataset()
+    made.StudyInstanceUID, made.SeriesInstanceUID = source.StudyInstanceUID, revision.uid_of("report series")
+    made.SOPClassUID, made.SOPInstanceUID = uid.ComprehensiveSRStorage, revision.uid_of("report")
+    return made
 
 
 def _source(report: PatientReport) -> Dataset:
@@ -94,12 +107,12 @@ def _source(report: PatientReport) -> Dataset:
     return made
 
 
-def _captioned(picture: np.ndarray, report: PatientReport) -> np.ndarray:
+def _captioned(picture: np.ndarray, report: PatientReport, revision: Revision) -> np.ndarray:
     rows, columns = picture.shape[:2]
     framed = cv2.copyMakeBorder(picture, 0, _BAND_PX, 0, max(0, 640 - columns), cv2.BORDER_CONSTANT, value=(0, 0, 0))
     # In English whatever the window's language, since OpenCV draws few letters.
     outcome = "no TB signs" if report.outcome.code == "normal" else report.outcome.code.replace("_", " ").upper()
-    for line, words in enumerate((f"tbdesk triage: {outcome}", "Made by software. Not for diagnosis.")):
+    for line, words in enumerate((f"tbdesk triage: {outcome}", f"Not for diagnosis. Revision {revision.number}.")):
         cv2.putText(
             framed, words, (10, rows + 22 + 24 * line), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255,) * 3, 1, cv2.LINE_AA
         )
@@ -123,10 +136,14 @@ def _content(report: PatientReport, findings: list[tuple[str, str]], evidence: l
     return root
 
 
-def _encoded(made: Dataset, source: Dataset, clinic: str) -> bytes:
+def _encoded(made: Dataset, source: Dataset, clinic: str, revision: Revision) -> bytes:
     made.update(source.group_dataset(0x0010))  # highdicom leaves out the issuer of the ID.
     made.SpecificCharacterSet = "ISO_IR 192"
-    made.SeriesDescription, made.SoftwareVersions = "tbdesk TB screening", __version__
+    made.SeriesDescription = f"tbdesk TB screening, revision {revision.number}"
+    made.SoftwareVersions, made.InstanceNumber = __version__, revision.number
+    moment = datetime.fromisoformat(revision.made).astimezone()
+    made.ContentDate = made.SeriesDate = made.InstanceCreationDate = f"{moment:%Y%m%d}"
+    made.ContentTime = made.SeriesTime = made.InstanceCreationTime = f"{moment:%H%M%S}"
     made.InstitutionName = clinic.replace("\\", "/").encode()[:64].decode(errors="ignore")
     buffer = io.BytesIO()
     made.save_as(buffer, enforce_file_format=True)

@@ -1,5 +1,6 @@
 """What a report says of one study, on paper and in DICOM alike. HIV is never named."""
 
+import hashlib
 import os
 from typing import NamedTuple
 
@@ -7,12 +8,13 @@ import numpy as np
 
 from tbdesk.domain.annotations import READINGS, TASKS
 from tbdesk.domain.facts import Facts
-from tbdesk.domain.language import tr
+from tbdesk.domain.language import in_english, tr
 from tbdesk.domain.resistance import MdrRates, describe_mdr
 from tbdesk.domain.results import Cavity, Measured, Result, Screened
 from tbdesk.domain.study import Source
 from tbdesk.domain.triage import Outcome, reason
 from tbdesk.reports import pages
+from tbdesk.workspace.revisions import Revision
 
 _COLOURS = {
     Outcome.TB: "#ffc9c4",
@@ -38,6 +40,8 @@ class PatientReport(NamedTuple):
     facts: Facts
     rates: MdrRates
     reading: Reading | None
+    revisions: tuple[Revision, ...] = ()
+    """Of its DICOM objects: this one, then those that it replaces."""
 
     @property
     def cavity(self) -> Cavity | None:
@@ -47,6 +51,11 @@ class PatientReport(NamedTuple):
     def verdict(self) -> str:
         is_normal = self.outcome is Outcome.NORMAL
         return tr("Normal (no TB signs; other disease not assessed)") if is_normal else self.outcome.title
+
+    def digest(self) -> str:
+        """Changes whenever the report says something else."""
+        with in_english():
+            return hashlib.sha256(ascii((self.verdict, self.findings(), self.clinic)).encode()).hexdigest()
 
     def findings(self) -> list[tuple[str, str]]:
         result = self.result

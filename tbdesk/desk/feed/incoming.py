@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -11,10 +12,10 @@ from filelock import FileLock, Timeout
 
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.feed.sending import Courier, Round, can_be_sent
-from tbdesk.desk.settings import SENDING_SINCE, Settings
+from tbdesk.desk.settings import Settings
 from tbdesk.desk.worklist.records import Row, Study
 from tbdesk.domain.errors import UserError
-from tbdesk.domain.language import tr
+from tbdesk.domain.language import Message, tr, tr_n
 from tbdesk.domain.peers import parse_senders
 from tbdesk.workspace.database import INBOX
 
@@ -42,51 +43,81 @@ class Feed:
         self._offered: set[str] = set()
         self._watch_at = self._listen_at = self._send_at = 0.0
         self._problems: dict[str, str] = {}
-        self.courier = Courier(desk)
-        self.last_round = Round()
+        self._courier = Courier(desk)
+        self._last_round = Round()
         self.on_result: Callable[[Study], None] = lambda study: None
 
     @property
-    def status(self) -> str:
-        """Empty when there is nothing to say."""
-        settings = self._desk.settings
+    def activities(self) -> list[str]:
+        settings, activities = self._desk.settings, []
         if settings.has_feed and not self._lock.is_locked:
-            return tr("Another tbdesk is running the feed")
-        parts = [tr("Receiving on port {port}").format(port=settings.port)] * bool(self._receiver)
-        parts += [tr("Watching {folder}").format(folder=Path(settings.watched_folder).name)] * bool(
-            settings.watched_folder
-        )
-        return ". ".join([*parts, *self.problems])
+            return [tr("Another tbdesk is running the feed")]
+        if receiver := self._receiver:
+            if settings.receive:
+                activities.append(tr("Receiving on port {port}", port=settings.port))
+            if sys.platform == "win32" and not (receiver.is_local or receiver.was_called):
+                activities.append(tr("No machine has called yet. If one cannot, allow tbdesk in Windows' firewall"))
+        if settings.watched_folder:
+            activities.append(tr("Watching {folder}", folder=Path(settings.watched_folder).name))
+        return activities
 
     @property
     def problems(self) -> list[str]:
-        _, waiting, why = self.last_round
-        unsent = tr("Waiting for the PACS: {count}. {why}").format(count=waiting, why=why) if waiting else ""
-        return list(filter(None, (*self._problems.values(), self._receiver.problem if self._receiver else "", unsent)))
+        problems = [*self._problems.values(), tr(self._receiver.problem) if self._receiver else ""]
+        _, waiting, why = self._last_round
+        if waiting:
+            problems.append(
+                tr_n(
+                    "{count} result waits for the PACS. {why}",
+                    "{count} results wait for the PACS. {why}",
+                    waiting,
+                    why=why,
+                )
+            )
+        return [problem for problem in (*problems, self._courier.refusal) if problem]
 
     def send(self, studies: Sequence[Study]) -> int:
         """Returns how many of them can be sent."""
         self._send_at = 0
-        return self.courier.request(studies)
+        return self._courier.request(studies)
+
+    @property
+    def status(self) -> str:
+        return ". ".join([*self.activities, *self.problems])
 
     async def run(self) -> None:
-        sending = asyncio.ensure_future(self._keep_sending())
-        try:
-            while not sending.done():
-                with self._noting("screening"):
-                    if self._is_in_charge():
-                        await self._follow_settings()
-                        await self._take_in()
-                        await self._watch()
-                        self._follow_awaited()
-                await asyncio.sleep(_TICK_S)
-            sending.result()
-        finally:
-            sending.cancel()
+        await asyncio.gather(self.take_in(), self.send_on())
+
+    async def take_in(self) -> None:
+        """Screens what arrives, until it is cancelled."""
+        while True:
+            with self._noting("screening"):
+                if self._is_in_charge():
+                    await self._follow_settings()
+                    await self._take_arrivals()
+                    await self._watch()
+                    self._follow_awaited()
+            await asyncio.sleep(_TICK_S)
+
+    async def send_on(self) -> None:
+        """Sends the results that the PACS is owed, until it is cancelled."""
+        busy_at = 0.0
+        while True:
+            if not self._desk.settings.pacs:
+                self._last_round = Round()
+            elif self._lock.is_locked and time.monotonic() >= self._send_at:
+                self._send_at = time.monotonic() + RETRY_S
+                with self._noting("sending"):
+                    self._last_round = await self._desk.run(self._courier.send_owed)
+                if self._last_round.sent:
+                    busy_at = time.monotonic()
+            if time.monotonic() - busy_at > _IDLE_S:
+                self._courier.rest()
+            await asyncio.sleep(_TICK_S)
 
     def close(self) -> None:
         self._stop_receiver()
-        self.courier.close()
+        self._courier.close()
         self._lock.release(force=True)
 
     def _is_in_charge(self) -> bool:
@@ -133,7 +164,7 @@ class Feed:
         if receiver:
             receiver.close()
 
-    async def _take_in(self) -> None:
+    async def _take_arrivals(self) -> None:
         self._unfinished.update(self._receiver.take_arrivals() if self._receiver else ())
         if folders := [folder for folder in self._unfinished if folder.is_dir()]:
             await self._look_in(folders)
@@ -144,7 +175,7 @@ class Feed:
         if name and began >= self._watch_at:
             with self._noting("watching"):
                 if not await self._desk.run(Path(name).is_dir):
-                    raise UserError(tr("The watched folder cannot be found"))
+                    raise UserError(Message("The watched folder cannot be found"))
                 await self._look_in([Path(name)])
             self._watch_at = time.monotonic() + max(_WATCH_S, 20 * (time.monotonic() - began))
 
@@ -167,23 +198,10 @@ class Feed:
     def _offer(self, studies: Sequence[Study]) -> None:
         new = {study.id for study in studies if can_be_sent(study)} - self._offered
         if new and self._desk.settings.send_results:
-            self.courier.deliveries.request_new(new, self._desk.database.setting(SENDING_SINCE))
+            self._courier.request_new(new)
             self._offered |= new
-            self._send_at = self._send_at if self.last_round.waiting else 0
-
-    async def _keep_sending(self) -> None:
-        busy_at = 0.0
-        while True:
-            if not self._desk.settings.pacs:
-                self.last_round = Round()
-            elif self._lock.is_locked and time.monotonic() >= self._send_at:
-                self._send_at = time.monotonic() + RETRY_S
-                with self._noting("sending"):
-                    self.last_round = await self._desk.run(self.courier.send_owed)
-                busy_at = time.monotonic() if self.last_round.sent else busy_at
-            if time.monotonic() - busy_at > _IDLE_S:
-                self.courier.rest()
-            await asyncio.sleep(_TICK_S)
+            if not self._last_round.waiting:
+                self._send_at = 0
 
 
 def _receiving(settings: Settings) -> tuple[object, ...]:

@@ -16,6 +16,7 @@ from tbdesk.jobs.worker import Worker
 from tbdesk.reports.pages import Page
 from tbdesk.reports.patient import PatientReport, Reading, patient_page
 from tbdesk.screening import calls, documents
+from tbdesk.workspace.revisions import Revisions
 
 
 def report_of(records: Records, study: Study) -> tuple[PatientReport, Overlay | None]:
@@ -31,6 +32,11 @@ def report_of(records: Records, study: Study) -> tuple[PatientReport, Overlay | 
         study.id, source, settings.clinic, study.outcome, result, study.facts, settings.mdr_rates, reading
     )
     return report, overlays.heatmap if overlays else None
+
+
+def with_revisions(records: Records, report: PatientReport) -> PatientReport:
+    """Readies a report for DICOM. It becomes a new revision if it says anything new."""
+    return report._replace(revisions=tuple(Revisions(records.database).revise(report.study_id, report.digest())))
 
 
 def local_day(moment: str) -> str:
@@ -54,7 +60,8 @@ def write_reports(
         idle.put(worker)
 
     def write(study: Study) -> dict[str, str]:
-        (report, heatmap), worker = report_of(records, study), idle.get()
+        report, heatmap = report_of(records, study)
+        report, worker = with_revisions(records, report) if dicoms else report, idle.get()
         arguments = (worker, report.source, documents.write_documents, report, heatmap, pdfs, dicoms)
         try:
             return calls.about(*arguments, True)

@@ -1,0 +1,119 @@
+"""Answers an X-ray machine's query for the people who are waiting (DICOM PS3.4, annex K)."""
+
+import fnmatch
+import hashlib
+import uuid
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from pydicom import Dataset
+
+_RADIOGRAPHY = ("DX", "CR", "DR", "RG", "XR")
+_PROCEDURE = "Chest X-ray, TB screening"
+_LONGEST_TEXT = 64
+
+
+class Appointment(NamedTuple):
+    """A person who is registered for a film. Dates are ISO text, and what is not known is empty."""
+
+    key: str
+    """Tells this visit from every other."""
+    day: str
+    patient_id: str
+    issuer: str
+    name: str
+    birth_date: str
+    sex: str
+    age: float | None
+
+
+def answers(query: Dataset, appointments: Iterable[Appointment], caller: str) -> Iterator[Dataset]:
+    """Yields, for each appointment that matches the query, the attributes that it asks for."""
+    step = next(iter(query.get("ScheduledProcedureStepSequence") or ()), Dataset())
+    # The film may be taken on any of the clinic's X-ray machines, so the step is scheduled for the one that asks.
+    modality = str(step.get("Modality") or "*")
+    modality = next((kind for kind in _RADIOGRAPHY if _fits(kind, modality)), _RADIOGRAPHY[0])
+    station = str(step.get("ScheduledStationAETitle") or "*")
+    station = caller if "*" in station or "?" in station else station
+    for appointment in appointments:
+        item = _item(appointment, modality, station)
+        if _matches(item, query):
+            answer = _requested(item, query)
+            # Many X-ray machines know only Latin-1.
+            text = appointment.name + appointment.patient_id + appointment.issuer
+            answer.SpecificCharacterSet = "ISO_IR 100" if max(text, default="") <= "\xff" else "ISO_IR 192"
+            yield answer
+
+
+def _item(appointment: Appointment, modality: str, station: str) -> Dataset:
+    number = hashlib.sha256(appointment.key.encode()).hexdigest()[:12].upper()
+    step = Dataset()
+    step.Modality, step.ScheduledStationAETitle = modality, station
+    step.ScheduledProcedureStepStartDate = appointment.day.replace("-", "")
+    step.ScheduledProcedureStepStartTime = "000000"
+    step.ScheduledProcedureStepID, step.ScheduledProcedureStepDescription = number, _PROCEDURE
+    step.ScheduledProcedureStepStatus = "SCHEDULED"
+    item = Dataset()
+    item.PatientName = _value(appointment.name)
+    item.PatientID, item.IssuerOfPatientID = _value(appointment.patient_id), _value(appointment.issuer)
+    item.PatientBirthDate = appointment.birth_date.replace("-", "") if len(appointment.birth_date) == 10 else ""
+    item.PatientSex, item.PatientAge = appointment.sex, _age(appointment.age)
+    item.StudyInstanceUID = f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, appointment.key).int}"
+    item.AccessionNumber = item.RequestedProcedureID = number
+    item.RequestedProcedureDescription = _PROCEDURE
+    item.ScheduledProcedureStepSequence = [step]
+    return item
+
+
+def _value(text: str) -> str:
+    """A backslash would part the text into two values."""
+    return text.replace("\\", "/")[:_LONGEST_TEXT]
+
+
+def _age(years: float | None) -> str:
+    if years is None:
+        return ""
+    return f"{int(years):03}Y" if years >= 2 else f"{round(years * 12):03}M"
+
+
+def _matches(item: Dataset, query: Dataset) -> bool:
+    """A key that tbdesk does not hold is not matched on. Nor is the time: people are registered for the whole day."""
+    for key in query:
+        if key.is_empty or key.tag not in item or key.VR == "TM":
+            continue
+        held, wanted = item[key.tag].value, key.value
+        if key.VR == "SQ":
+            is_match = _matches(held[0], wanted[0])
+        elif key.VR == "DA":
+            first, dash, last = str(wanted).partition("-")
+            is_match = wanted == "*" or (bool(held) and first <= held <= ((last or held) if dash else first))
+        elif key.VR == "PN":
+            is_match = _name_fits(str(held), str(wanted))
+        else:
+            is_match = any(_fits(str(held), str(one)) for one in (wanted if key.VM > 1 else [wanted]))
+        if not is_match:
+            return False
+    return True
+
+
+def _name_fits(name: str, pattern: str) -> bool:
+    """A registered name does not say which word is the family's, so each word of the pattern may fit any of them."""
+    words = name.replace("^", " ").split() or [""]
+    return all(any(_fits(word, part) for word in words) for part in pattern.replace("^", " ").split())
+
+
+def _fits(text: str, pattern: str) -> bool:
+    """DICOM's wild cards are * and ? alone."""
+    return fnmatch.fnmatchcase(text.casefold(), pattern.strip().casefold().replace("[", "[[]"))
+
+
+def _requested(item: Dataset, query: Dataset) -> Dataset:
+    answer = Dataset()
+    for key in query:
+        if key.tag not in item:
+            answer.add_new(key.tag, key.VR, None)
+        elif key.VR == "SQ" and key.value and len(key.value[0]):
+            answer.add_new(key.tag, "SQ", [_requested(item[key.tag].value[0], key.value[0])])
+        else:
+            answer.add(item[key.tag])
+    return answer
