@@ -4,18 +4,19 @@ import asyncio
 import contextlib
 import signal
 from argparse import Namespace
+from collections.abc import Collection
 
 from tbdesk.cli.shared import check_target, open_desk, say
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.feed.incoming import Feed
+from tbdesk.desk.feed.sending import Courier, check_pacs
+from tbdesk.desk.feed.service import BackgroundService
 from tbdesk.desk.reports import programme
 from tbdesk.desk.settings import setting_text
+from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.errors import UserError
+from tbdesk.domain.language import Message, tr_n
 from tbdesk.reports.model_text import aligned
 from tbdesk.sheets.tables import write_sheet
-from tbdesk.workspace import backups
-
-_BACKUP_CHECK_S = 600
 
 
 def settings(arguments: Namespace) -> None:
@@ -52,26 +53,63 @@ def report(arguments: Namespace) -> None:
 
 
 def serve(_: Namespace) -> None:
-    async def run(desk: Desk, feed: Feed) -> None:
-        running, status, seconds = asyncio.ensure_future(feed.run()), "", 0
-        feed.on_result = lambda study: print(study.id, study.outcome is not None and study.outcome.code, flush=True)
-        while not (await asyncio.wait([running], timeout=1))[0]:
-            desk.catch_up()
-            if desk.screening.fault:
-                raise desk.screening.fault
-            if status != (status := feed.status):
-                say(status)
-            if (seconds := seconds + 1) % _BACKUP_CHECK_S == 0:
-                await desk.run(backups.back_up_if_due, desk.database)
-        running.result()
-
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with open_desk() as desk, contextlib.closing(Feed(desk)) as feed:
+    with open_desk() as desk, contextlib.closing(BackgroundService(desk)) as service:
         if not desk.settings.has_feed:
             raise UserError(
-                "Nothing feeds tbdesk yet. Set watched_folder, or senders and receive, with: tbdesk settings"
+                Message("Nothing feeds tbdesk yet. Set watched_folder, or senders and receive, with: tbdesk settings")
             )
-        asyncio.run(run(desk, feed))
+        service.on_result = _print_result
+        asyncio.run(_serve(desk, service))
+
+
+async def _serve(desk: Desk, service: BackgroundService) -> None:
+    running, said = asyncio.ensure_future(service.run()), ""
+    while not running.done():
+        await asyncio.wait([running], timeout=1)
+        desk.catch_up()
+        if desk.screening.fault:
+            raise desk.screening.fault
+        if service.status != said:
+            say(said := service.status)
+    running.result()
+
+
+def _print_result(study: Study) -> None:
+    if study.outcome is not None:
+        print(study.id, study.outcome.code, flush=True)
+
+
+def send_results(desk: Desk, studies: Collection[Study]) -> None:
+    """Sends the studies' results to the PACS, with all others that it is owed."""
+    with contextlib.closing(Courier(desk)) as courier:
+        left_out = len(studies) - courier.request(studies)
+        sent, waiting, problem = courier.send_owed()
+    say(tr_n("{count} result sent to the PACS", "{count} results sent to the PACS", sent))
+    if left_out:
+        say(
+            tr_n(
+                "{count} study is not DICOM, and cannot be sent",
+                "{count} studies are not DICOM, and cannot be sent",
+                left_out,
+            )
+        )
+    if courier.refusal:
+        say(courier.refusal)
+    if waiting:
+        raise UserError(
+            Message.counted(
+                "{problem}. {count} result waits, and is tried again by the window or the next --send",
+                "{problem}. {count} results wait, and are tried again by the window or the next --send",
+                waiting,
+                problem=problem,
+            )
+        )
+
+
+def pacs(_: Namespace) -> None:
+    with open_desk() as desk:
+        print(check_pacs(desk.settings.ae_title, desk.settings.pacs))
 
 
 def selftest(_: Namespace) -> None:

@@ -16,6 +16,8 @@ def add_clinic_commands(commands: Any, people_actions: Any) -> None:
     settings = commands.add_parser("settings", help="show or change the clinic's settings")
     settings.add_argument("changes", metavar="NAME=VALUE", nargs="*", help="an empty value brings back the default")
     commands.add_parser("serve", help="screen what the X-ray machine sends, without the window")
+    pacs = commands.add_parser("pacs", help="check the link to the PACS")
+    pacs.add_subparsers(dest="action", required=True).add_parser("test", help="call it, and say what it takes")
     commands.add_parser("selftest", help="check this installation, with no data and no network")
-    for name in ("report", "settings", "serve", "selftest"):
+    for name in ("report", "settings", "serve", "pacs", "selftest"):
         commands.choices[name].set_defaults(run=f"tbdesk.cli.clinic:{name}")
