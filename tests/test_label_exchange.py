@@ -12,6 +12,7 @@ from sklearn.metrics import cohen_kappa_score
 from tbdesk.desk.labelling.importing import plan_labels
 from tbdesk.domain.annotations import Lesion, pack
 from tbdesk.domain.errors import UserError
+from tbdesk.domain.tasks import TB
 from tbdesk.evaluation.agreement import cohens_kappa
 from tbdesk.imaging.drawn_files import ct_series, dicom, picture, volume_file
 from tbdesk.imaging.phantoms import chest_ct
@@ -26,7 +27,7 @@ CLEAN = "path,label,age,hiv,lab_result,lab_date\nf/0.png,tb,45.5,yes,positive,20
 
 def meaning(path):
     found = read_labels(path, "tb")
-    return found.problems, [(row.path, row.fields, row.lab) for row in found.rows]
+    return found.problems, [(row.path, row.fields, row.tests) for row in found.rows]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,7 @@ def test_a_workbook_means_the_same(tmp_path):
         (b"path,finding\n0.png,tb\n", "no header row"),
         (b"path,age\n0.png,4\n", "no labels"),
         (b"path,label,Label\n0.png,tb,normal\n", "two columns"),
-        (b"path,label\nb\xe9.png,tb\n", "UTF-8"),
+        (b"\xd0\xcf\x11\xe0junk", "old xls"),
         (b"path,label\n0,a.png,tb\n", "row 2: it has more cells"),
         (b'path,label,note\n0.png,tb,"big\n1.png,tb,\n', "never closed"),
         (b"PK\x03\x04junk", "xlsx"),
@@ -78,27 +79,10 @@ def test_a_sheet_that_cannot_be_read_names_the_cause(tmp_path, content, cause):
         read_labels(tmp_path / "a.csv", "tb")
 
 
-@pytest.mark.parametrize(
-    ("parse", "text"),
-    [
-        (cells.iso_date, "01/02/2024"),
-        (cells.iso_date, "March 2024"),
-        (cells.iso_date, "45376"),
-        (cells.age, "-3"),
-        (cells.age, "1984"),
-        (cells.yes_or_no, "+"),
-        (cells.yes_or_no, "да"),
-        (cells.yes_or_no, "-1"),
-        (cells.yes_or_no, "no?"),
-        (cells.sex, "1"),
-        (cells.number, "nan"),
-        (lambda text: cells.label(text, "tb"), "TB?"),
-        (lambda text: cells.label(text, "tb"), "TB-"),
-    ],
-)
-def test_a_doubtful_value_is_never_guessed(parse, text):
+@pytest.mark.parametrize("text", ["TB?", "TB-", "1"])
+def test_a_doubtful_label_is_never_guessed(text):
     with pytest.raises(ValueError, match=r"“.*”"):
-        parse(text)
+        cells.label(text, TB)
 
 
 def test_import_is_all_or_nothing_and_names_each_unusable_row(tmp_path, command, new_desk, capsys):
@@ -240,7 +224,7 @@ def test_a_second_annotator_fills_gaps_and_conflicts_are_listed(tmp_path, desk):
     )
     desk.editor.apply(plan.changes)
     assert plan.conflicts == ["1.png: tb here, normal there"]
-    assert "kappa 0.50" in plan.notes[0]
+    assert "kappa 0.50" in plan.notes[-1]
     assert [study.fields["label:tb"] for study in studies] == ["tb", "tb", "normal", "normal", "tb"]
 
 

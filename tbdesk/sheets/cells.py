@@ -1,122 +1,158 @@
-"""From what people type to the values that tbdesk stores. Each parser raises ValueError with the cause."""
+"""Turns what people type into the values that tbdesk stores. Each reader raises ValueError with the cause."""
 
 import contextlib
+import functools
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
-from datetime import date, datetime
 
-from tbdesk.domain.annotations import OLDEST_YEARS, SCAN_TASKS, TASKS
-from tbdesk.domain.facts import LAB_RESULTS, RESISTANCES
+from tbdesk.domain.annotations import OLDEST_YEARS
+from tbdesk.domain.language import Message
+from tbdesk.domain.tasks import Task
+from tbdesk.sheets.tabs import DateCell
+from tbdesk.sheets.words import answers, split_words, vocabulary
 
-_UNKNOWN = frozenset({"", "na", "unknown", "notrecorded", "notknown", "nan", "null", "u", "?", "-", "–", "#na"})
-_YES_NO = {
-    **dict.fromkeys(("yes", "y", "true", "1", "positive", "pos"), "yes"),
-    **dict.fromkeys(("no", "n", "false", "0", "negative", "neg"), "no"),
-}
-_SEXES = {"f": "F", "female": "F", "m": "M", "male": "M", "o": "O", "other": "O"}
-_LAB_RESULTS = {**{result: result for result in LAB_RESULTS}, "pos": "positive", "neg": "negative"}
-_RESISTANCES = {**{word: word for word in RESISTANCES}, "susceptible": "sensitive"}
-_UNITS_A_YEAR = {"y": 1, "m": 12, "w": 365.25 / 7, "d": 365.25}
-_AGE = re.compile(r"(\d+(?:[.,]\d+)?)\s*(y|yrs?|years?|m|mos?|months?|w|wks?|weeks?|d|days?)?", re.IGNORECASE)
-_THREE_NUMBERS = re.compile(r"(\d{1,2})[./\- ](\d{1,2})[./\- ](\d{4}|\d{2})(?!\d)")
+SYMPTOMS = ("cough", "fever", "night_sweats", "weight_loss")
+UNITS_A_YEAR = {"years": 1, "months": 12, "weeks": 365.25 / 7, "days": 365.25}
+_YES_OR_NO = {"yes": "yes", "positive": "yes", "no": "no", "negative": "no", "unknown": ""}
+_SEXES = {"female": "F", "male": "M", "other_sex": "O", "unknown": ""}
+_AMOUNT = re.compile(r"(\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?)(\D*)")
+_WARD_AGE = re.compile(r"(\d+)\s*/\s*(12|52|7|365)")
+_WARD_UNITS = {"12": "months", "52": "weeks", "7": "days", "365": "days"}
+_POINT_ZERO = re.compile(r"(\d+)[.,]0+")
+_EXPONENT = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+_PHONE = re.compile(r"[+(]?\d[\d ()./-]{5,}\d")
 
 
 def is_unknown(text: str) -> bool:
-    return _letters(text) in _UNKNOWN
+    return not text.strip() or text.upper() == "#N/A" or answers("unknown").meaning(text) is not None
 
 
-def yes_or_no(text: str) -> str:
-    return _choice(text, _YES_NO, ("yes", "no"))
+def is_phone_number(text: str) -> bool:
+    return bool(_PHONE.fullmatch(text))
+
+
+@functools.lru_cache(maxsize=4096)
+def yes_or_no(text: str, column: str = "") -> str:
+    """`column` adds the answers that only it takes, such as "reactive" for HIV."""
+    meaning = answers(*_YES_OR_NO, column=column).meaning(_without_point_zero(text))
+    if meaning is None and not is_unknown(text):
+        raise _not_one_of(text, "yes, no")
+    return _YES_OR_NO[meaning or "unknown"]
+
+
+def positive_or_negative(text: str, column: str) -> str:
+    """Reads positive or negative as yes or no, where a plain yes may only mean that a test was done."""
+    if answers("yes", "no").meaning(_without_point_zero(text)) and text != "+":
+        raise _not_one_of(text, "positive, negative")
+    return yes_or_no(text, column)
+
+
+def symptom(text: str) -> str:
+    """Reads yes or no, or how long the symptom has lasted."""
+    try:
+        return yes_or_no(text, "symptoms")
+    except ValueError:
+        words = split_words(text)
+        lengths = [word for word in words if word.isdecimal()]
+        rest = vocabulary("headers").meanings([word for word in words if not word.isdecimal() and word not in "<>≥≤="])
+        units = set(rest) & set(UNITS_A_YEAR)
+        if lengths and units and set(rest) <= {*UNITS_A_YEAR, "duration"}:
+            return "yes" if any(map(int, lengths)) else "no"
+        if len(words) > 1 and answers("yes").meaning(words[0]) and not words[0].isdecimal() and "?" not in words:
+            return "yes"  # Such as "Yes, since March".
+        raise
+
+
+def symptoms_named(text: str) -> list[str]:
+    """Returns the symptoms in a list such as "cough, fever", or none if it holds any other word."""
+    meanings = vocabulary("headers").meanings([word for word in split_words(text) if not word.isdecimal()])
+    named = [symptom for symptom in (*SYMPTOMS, "symptoms") if symptom in meanings]
+    return named if set(meanings) <= {*named, *UNITS_A_YEAR, "duration", "positive"} else []
 
 
 def sex(text: str) -> str:
-    return _choice(text, _SEXES, ("F", "M", "O"))
+    meaning = answers(*_SEXES).meaning(text)
+    if meaning is None and not is_unknown(text):
+        raise _not_one_of(text, "F, M, O")
+    return _SEXES[meaning or "unknown"]
 
 
-def lab_result(text: str) -> str:
-    return _choice(text, _LAB_RESULTS, LAB_RESULTS)
+def label(text: str, task: Task) -> str:
+    code = _label_spellings(task).get("".join(split_words(_without_point_zero(text))))
+    if code is None and not is_unknown(text):
+        raise _not_one_of(text, ", ".join(task.labels))
+    return code or ""
 
 
-def resistance(text: str) -> str:
-    return _choice(text, _RESISTANCES, RESISTANCES)
-
-
-def label(text: str, task: str) -> str:
-    spellings = {_letters(spelling): code for code, title in TASKS[task].items() for spelling in (code, title)}
-    if task in SCAN_TASKS:  # ImageCLEF numbers them.
-        for number, code in enumerate(TASKS[task], start=task == "tb-type"):
-            spellings |= {f"{prefix}{number:d}": code for prefix in ("", "type")}
-    return _choice(text, spellings | ({"tuberculosis": "tb"} if task == "tb" else {}), TASKS[task])
-
-
-def age(text: str) -> str:
+def age(text: str, unit: str = "years") -> str:
+    """Returns years. A number that names no unit is in `unit`."""
     if is_unknown(text):
         return ""
-    match = _AGE.fullmatch(unicodedata.normalize("NFKC", text).strip())
-    years = float(match[1].replace(",", ".")) / _UNITS_A_YEAR[(match[2] or "y")[0].lower()] if match else math.inf
+    years = _years(unicodedata.normalize("NFKC", text).strip(), unit)
     if years > OLDEST_YEARS:
-        raise ValueError(f"“{text}” is not an age; write years from 0 to {OLDEST_YEARS}, or such as “8 months”")
-    return f"{round(years, 2):g}"
+        raise ValueError(
+            Message(
+                "“{text}” is not an age; write years from 0 to {oldest}, or such as “8 months”",
+                text=text,
+                oldest=OLDEST_YEARS,
+            )
+        )
+    return age_text(years)
+
+
+def age_text(years: float) -> str:
+    """Rounds down, so that a child never becomes an adult."""
+    return f"{math.floor(years * 100 + 1e-6) / 100:g}"
 
 
 def number(text: str) -> float:
     with contextlib.suppress(ValueError):
-        if math.isfinite(value := float(unicodedata.normalize("NFKC", text).replace(",", "."))):
+        plain = unicodedata.normalize("NFKC", text).replace(",", ".").replace("\u2212", "-")
+        if math.isfinite(value := float(plain)):
             return value
-    raise ValueError(f"“{text}” is not a number")
+    raise ValueError(Message("“{text}” is not a number", text=text))
 
 
-def day_comes_first(column: Iterable[str]) -> bool | None:
-    """None unless the column's own dates settle it, as 25/03/2024 does."""
-    pairs = [(int(match[1]), int(match[2])) for text in column if (match := _THREE_NUMBERS.match(text))]
-    verdicts = {first > 12 for first, second in pairs if max(first, second) > 12}
-    return verdicts.pop() if len(verdicts) == 1 else None
+def identifier(text: str) -> str:
+    """Reads an ID or a specimen's number, which Excel spoils if it takes it for a number or a date."""
+    if isinstance(text, DateCell) or _EXPONENT.fullmatch(text):
+        raise ValueError(
+            Message(
+                "Excel has turned this into “{text}”; set the column's format to Text, and type it again", text=text
+            )
+        )
+    return "" if text in ("-", "?", "#N/A") else _without_point_zero(text)
 
 
-def iso_date(text: str, day_first: bool | None = None) -> str:
-    from dateutil import parser  # Slow to load.
-
-    if is_unknown(text):
-        return ""
-    with contextlib.suppress(ValueError):
-        return _plausible(date.fromisoformat(text), text)
-    orders = [False] if not _THREE_NUMBERS.match(text) else [True, False] if day_first is None else [day_first]
-    try:
-        # A part that the text lacks is taken from the default, so two defaults show it up.
-        readings = [
-            {
-                parser.parse(
-                    text, default=datetime(year, year - 2000, year - 2000), dayfirst=order, ignoretz=True
-                ).date()
-                for year in (2001, 2003)
-            }
-            for order in orders
-        ]
-    except (ValueError, OverflowError):
-        readings = [set()]
-    if len(readings[0]) != 1:
-        raise ValueError(f"“{text}” is not a whole date; write it as 2024-03-25")
-    if readings[0] != readings[-1]:
-        raise ValueError(f"“{text}” could be day or month first; write it as 2024-03-25")
-    return _plausible(readings[0].pop(), text)
+def _years(text: str, unit: str) -> float:
+    if ward := _WARD_AGE.fullmatch(text):  # Nurses write 18 months as 18/12.
+        return float(ward[1]) / UNITS_A_YEAR[_WARD_UNITS[ward[2]]]
+    parts = _AMOUNT.findall(text)
+    if not parts or "".join(map("".join, parts)) != text:
+        return math.inf
+    amounts: dict[str, float] = {}
+    for amount, words in parts:
+        units = vocabulary("units").meanings(split_words(words))
+        named = units[0] if units else unit if len(parts) == 1 and not words.strip(" .") else None
+        if named is None or named in amounts or units[1:] not in ([], ["years"]):  # "Y" is also Spanish for "and".
+            return math.inf
+        amounts[named] = float(amount.replace(",", "."))
+    return sum(amount / UNITS_A_YEAR[named] for named, amount in amounts.items())
 
 
-def _plausible(day: date, text: str) -> str:
-    if not 1900 <= day.year <= 2200:
-        raise ValueError(f"“{text}” is not a date; write it as 2024-03-25")
-    return day.isoformat()
+@functools.cache
+def _label_spellings(task: Task) -> dict[str, str]:
+    own = {spelling: code for code, title in task.labels.items() for spelling in (code, title)}
+    return {
+        "".join(split_words(spelling.replace("_", " "))): code for spelling, code in {**own, **task.spellings}.items()
+    }
 
 
-def _choice(text: str, spellings: Mapping[str, str], offered: Collection[str]) -> str:
-    if _letters(text) in spellings:
-        return spellings[_letters(text)]
-    if is_unknown(text):
-        return ""
-    raise ValueError(f"“{text}” is not one of: {', '.join(offered)}")
+def _without_point_zero(text: str) -> str:
+    """Some programs write every number with a point."""
+    return whole[1] if (whole := _POINT_ZERO.fullmatch(text)) else text
 
 
-def _letters(text: str) -> str:
-    """Without what parts words. A mark at either end stays: "TB-" and "no?" are not "TB" and "no"."""
-    return re.sub(r"(?<=\w)[-\s_/]+(?=\w)|_", "", re.sub(r"(?<=\d)[.,]0+$", "", text.strip().casefold()))
+def _not_one_of(text: str, offered: str) -> ValueError:
+    return ValueError(Message("“{text}” is not one of: {offered}", text=text, offered=offered))

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tbdesk.domain.annotations import TASKS
 from tbdesk.domain.errors import UserError
+from tbdesk.domain.language import Message
+from tbdesk.domain.tasks import task_named
 from tbdesk.sheets.tables import write_sheet
 
 
@@ -30,20 +31,28 @@ class Release:
 
     def find(self, name: str, is_mask: bool = False) -> Path | None:
         found = self._files[scan_id(name), is_mask]
+        if len(found) > 1 and is_mask:
+            raise ValueError(
+                Message("{count} masks are named {name}; give its folder too", count=len(found), name=name)
+            )
         if len(found) > 1:
-            raise ValueError(f"{len(found)} {'masks' if is_mask else 'scans'} are named {name}; give its folder too")
+            raise ValueError(
+                Message("{count} scans are named {name}; give its folder too", count=len(found), name=name)
+            )
         return next(iter(found), None)
 
 
 def run_ids(paths: Iterable[str]) -> list[str]:
     ids = list(map(scan_id, paths))
     if len(set(ids)) < len(ids):
-        raise UserError("Two of the scans have the same name, so a run file could not tell them apart")
+        raise UserError(Message("Two of the scans have the same name, so a run file could not tell them apart"))
     return ids
 
 
 def write_run(target: Path, task: str, ids: Sequence[str], chances: np.ndarray) -> None:
     """`chances` has a column for each of the task's labels. TB types count from 1."""
-    answers = chances[:, 1].round(6) if task == "mdr" else chances[:, : len(TASKS[task])].argmax(axis=1) + 1
-    texts = [f"{answer:.6f}" if task == "mdr" else str(answer) for answer in answers]
+    if (record := task_named(task)).is_binary:
+        texts = [f"{chance:.6f}" for chance in chances[:, 1]]
+    else:
+        texts = [str(index + 1) for index in chances[:, : len(record.labels)].argmax(axis=1)]
     write_sheet(target, (), sorted(zip(ids, texts, strict=True)), line_end="\n")

@@ -1,65 +1,120 @@
-"""Labels, patient facts and lesions, as they come in sheets and in the names of folders and files."""
+"""Reads labels sheets and patients sheets, and the labels in the names of folders and files."""
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 from pathlib import Path
 
-from tbdesk.domain.annotations import AGE, LESION_KINDS, NOTE, PATIENT_ID, SCAN_TASKS, SEX, TASKS, Lesion, label_field
+from tbdesk.domain.annotations import NOTE, label_field
 from tbdesk.domain.errors import UserError
-from tbdesk.domain.facts import RISK_FACTORS, Lab
+from tbdesk.domain.language import Message
+from tbdesk.domain.tasks import Task, task_named
 from tbdesk.sheets import cells
+from tbdesk.sheets.columns import AGE_UNITS, ANSWER_FIELDS, TEST_FIELDS
+from tbdesk.sheets.headers import Choices
 from tbdesk.sheets.imageclef import Release
-from tbdesk.sheets.tables import SheetRow, read_sheet
+from tbdesk.sheets.layout import UnusableSheet
+from tbdesk.sheets.outlines import BOXES_FILE, OUTLINE_SUFFIXES, outline_files, read_boxes, read_outlines
+from tbdesk.sheets.statements import Statement, Statements, read_statements
 
-BOXES_FILE = "boxes.csv"
-CORNERS = ("x0", "y0", "x1", "y1")
-LAB_COLUMNS = ("lab_test", "lab_date", "lab_result", "resistance")
-_FACT_COLUMNS = (PATIENT_ID, AGE, SEX, *RISK_FACTORS, *LAB_COLUMNS, "mask")
+OTHER_LABELS = "other_labels"
+_FACTS = (*AGE_UNITS, "birth_date", "sex", *ANSWER_FIELDS, *TEST_FIELDS, "mask")
+_LABEL_FIELDS = ("label", NOTE, "annotator", OTHER_LABELS, "patient_id", *_FACTS)
+_PERSON_KEYS = ("patient_id", "path", "study_id", "specimen", "name", "family_name")
+_PERSON_FIELDS = (*_FACTS, "issuer", "given_name", "phone", "village", "site", "date")
 _NLM_NAME = re.compile(r"(?:MCU|CHN)CXR_\d+_([01])\.", re.IGNORECASE)
 
 
-@dataclass
-class Statement:
-    """What one row says of one study, or of one patient."""
-
-    place: str
-    path: Path | None = None
-    study_id: str = ""
-    fields: dict[str, str] = field(default_factory=dict)
-    lab: Lab | None = None
-    mask: Path | None = None
-    lesions: list[Lesion] = field(default_factory=list)
+def read_patients(sheet: Path, choices: Choices | None = None) -> Statements:
+    return read_statements(sheet, _PERSON_KEYS, _PERSON_FIELDS, None, choices or Choices())
 
 
-@dataclass
-class Statements:
-    rows: list[Statement] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-
-def read_labels(sheet: Path, task: str, needs_labels: bool = True) -> Statements:
-    rows = read_sheet(sheet, ("path", "study_id"), ("label", NOTE, *_FACT_COLUMNS))
-    if (
-        needs_labels
-        and task in TASKS
-        and not any(row.cells.keys() & {"label", NOTE, "study_id", *["resistance"] * (task == "mdr")} for row in rows)
-    ):
-        raise UserError(f"{sheet.name} has no labels: it needs a column named label")
-    found = _statements(sheet, rows, task)
-    if (boxes := sheet.with_name(BOXES_FILE)).is_file() and task in ("tb", "pneumonia"):
-        _add_lesions(found, boxes)
-    if task in SCAN_TASKS:
+def read_labels(sheet: Path, task_name: str, needs_labels: bool = True, choices: Choices | None = None) -> Statements:
+    """Reads a labels sheet with the boxes.csv beside it, or a file of lesions alone."""
+    task = task_named(task_name)
+    if sheet.suffix.lower() in OUTLINE_SUFFIXES:
+        return read_outlines([sheet])
+    if sheet.name.casefold() == BOXES_FILE:
+        return read_boxes(sheet)
+    found = read_statements(sheet, ("path", "study_id"), _LABEL_FIELDS, task, choices or Choices())
+    wanted = ("label", NOTE, "study_id", task.truth_column or "label")
+    if needs_labels and task.labels and not any(table.having(*wanted) for table in found.layout.used):
+        message = Message("{name} has no labels: it needs a column named label", name=sheet.name)
+        raise UnusableSheet(message, found.layout)
+    if task.classifies_films and (boxes := sheet.with_name(BOXES_FILE)).is_file():
+        _add_boxes(found, read_boxes(boxes))
+    if task.reads_scans:
         top = Path(os.path.abspath(sheet.parent))
-        _find_scans(
-            found,
-            top,
-            [row for row in found.rows if row.path and row.path.parent == top and not os.path.lexists(row.path)],
-        )
+        named = [row for row in found.rows if row.path and row.path.parent == top and not os.path.lexists(row.path)]
+        _find_scans(found, top, named)
     return found
+
+
+def labels_from_names(top: Path, paths: Iterable[str], task_name: str, needs_labels: bool = True) -> Statements:
+    """Reads labels from the nearest folder named after one or the NLM sets' _0 and _1, and any files of lesions."""
+    task, unnamed = task_named(task_name), 0
+    found = read_outlines(outline_files(top), skip_others=True) if task.classifies_films else Statements()
+    outlined = {row.path for row in found.rows}
+    for path in map(Path, paths):
+        relative = path.relative_to(top.parent)
+        nlm = _NLM_NAME.match(path.name) if task.is_triage else None
+        by_name = task.classes[int(nlm[1])] if nlm else ""
+        folders = reversed(relative.parts if path.is_dir() else relative.parts[:-1])
+        by_folder = next(filter(None, (_class_named(folder, task) for folder in folders)), "")
+        is_mask = any("mask" in folder.casefold() for folder in relative.parts[1:-1])
+        if is_mask or (needs_labels and not (by_name or by_folder)):
+            unnamed += path not in outlined
+        elif by_name and by_folder and by_name != by_folder:
+            found.problems.append(
+                Message(
+                    "{path}: its name says {first}, but its folder says {second}",
+                    path=relative,
+                    first=by_name,
+                    second=by_folder,
+                )
+            )
+        else:
+            found.rows.append(Statement(str(relative), path, fields={label_field(task.name): by_name or by_folder}))
+    if task.reads_scans:
+        _find_scans(found, top, found.rows)
+    if not (found.rows or found.problems):
+        raise UserError(
+            Message(
+                "No image under {top} lies in a folder named after a label ({labels})",
+                top=top,
+                labels=", ".join(task.labels),
+            )
+        )
+    if unnamed:
+        found.notes.append(Message("Left out: masks, or images whose names give no label ({count})", count=unnamed))
+    return found
+
+
+def _class_named(folder: str, task: Task) -> str:
+    try:
+        # A series' folder is often a bare number, which is no label.
+        return cells.label(folder, task) if any(map(str.isalpha, folder)) else ""
+    except ValueError:
+        return ""
+
+
+def _add_boxes(found: Statements, boxes: Statements) -> None:
+    by_id = {row.study_id: row for row in found.rows if row.study_id}
+    by_path = {row.path: row for row in found.rows if row.path}
+    others = 0
+    for image in boxes.rows:
+        row = by_id.get(image.study_id) or (by_path.get(image.path) if image.path else None)
+        # Another film may lie at that path by now.
+        if row and not (image.study_id and row.study_id not in ("", image.study_id)):
+            row.lesions += image.lesions
+        else:
+            others += 1
+    found.problems += boxes.problems
+    found.notes += [*boxes.layout.describe(), *boxes.notes]
+    if others:
+        found.notes.append(
+            Message("Left out: the boxes of images that only {name} names ({count})", name=BOXES_FILE, count=others)
+        )
 
 
 def _find_scans(found: Statements, top: Path, rows: list[Statement]) -> None:
@@ -74,121 +129,4 @@ def _find_scans(found: Statements, top: Path, rows: list[Statement]) -> None:
             if mask or not row.path.exists():  # Either way, the name must stand for one scan.
                 row.path, row.mask = release.find(row.path.name) or row.path, row.mask or mask
         except ValueError as error:
-            found.problems.append(f"{row.place}: {error}")
-
-
-def read_patients(sheet: Path) -> Statements:
-    return _statements(sheet, read_sheet(sheet, ("path", PATIENT_ID), _FACT_COLUMNS), task="")
-
-
-def labels_from_names(top: Path, paths: Iterable[str], task: str, needs_labels: bool = True) -> Statements:
-    """From the nearest folder that is named after a class, or the NLM sets' _0 and _1."""
-    found, unnamed = Statements(), 0
-    for path in map(Path, paths):
-        relative = path.relative_to(top.parent)
-        nlm = _NLM_NAME.match(path.name) if task == "tb" else None
-        by_name = ("normal", "tb")[int(nlm[1])] if nlm else ""
-        by_folder = next(
-            filter(
-                None,
-                (_class_named(folder, task) for folder in reversed(relative.parts[: None if path.is_dir() else -1])),
-            ),
-            "",
-        )
-        if any("mask" in folder.casefold() for folder in relative.parts[1:-1]) or (
-            needs_labels and not (by_name or by_folder)
-        ):
-            unnamed += 1
-        elif by_name and by_folder and by_name != by_folder:
-            found.problems.append(f"{relative}: its name says {by_name}, but its folder says {by_folder}")
-        else:
-            found.rows.append(Statement(str(relative), path, fields={label_field(task): by_name or by_folder}))
-    if task in SCAN_TASKS:
-        _find_scans(found, top, found.rows)
-    if not (found.rows or found.problems):
-        raise UserError(f"No image under {top} lies in a folder named after a label ({', '.join(TASKS.get(task, ()))})")
-    if unnamed:
-        found.notes.append(f"Left out: {unnamed} masks, or images whose names give no label")
-    return found
-
-
-def _class_named(folder: str, task: str) -> str:
-    try:
-        # A series' folder is often a bare number, which is no label.
-        return cells.label(folder, task) if task in TASKS and any(map(str.isalpha, folder)) else ""
-    except ValueError:
-        return ""
-
-
-def _statements(sheet: Path, rows: list[SheetRow], task: str) -> Statements:
-    day_first = cells.day_comes_first(row.cells.get("lab_date", "") for row in rows)
-    parsers: dict[str, Callable[[str], str]] = {
-        "label": lambda text: cells.label(text, task) if task in TASKS else "",
-        AGE: cells.age,
-        SEX: cells.sex,
-        **dict.fromkeys(RISK_FACTORS, cells.yes_or_no),
-        "lab_date": lambda text: cells.iso_date(text, day_first),
-        "lab_result": cells.lab_result,
-        "resistance": cells.resistance,
-    }
-    found = Statements()
-    for row in rows:
-        place, values, problems = f"{sheet.name}, row {row.number}", {}, []
-        for column, text in row.cells.items():
-            try:
-                values[column] = parsers.get(column, str)(text)
-            except ValueError as error:
-                problems.append(f"{place}, {column}: {error}")
-        found.problems += problems
-        if not problems:
-            lab = Lab(*(values.pop(column, "") for column in LAB_COLUMNS))
-            path, mask = (_beside(sheet, values.pop(column, "")) for column in ("path", "mask"))
-            study_id, values[label_field(task)] = values.pop("study_id", ""), values.pop("label", "")
-            fields = {name: value for name, value in values.items() if value}
-            found.rows.append(
-                Statement(place, path, study_id, fields, lab if lab.result or lab.resistance else None, mask)
-            )
-    return found
-
-
-def _add_lesions(found: Statements, sheet: Path) -> None:
-    lesions: defaultdict[Path | str, list[Lesion]] = defaultdict(list)
-    for row in read_sheet(sheet, ("path", "study_id"), ("finding", *CORNERS, "polygon", "slice")):
-        try:
-            lesions[row.cells.get("study_id") or _beside(sheet, row.cells.get("path", "")) or ""].append(
-                _lesion(row.cells)
-            )
-        except ValueError as error:
-            found.problems.append(f"{sheet.name}, row {row.number}: {error}")
-    for statement in found.rows:
-        statement.lesions = lesions.pop(statement.study_id or statement.path or "", [])
-    if lesions:
-        found.notes.append(
-            f"Left out: the boxes of {len(lesions)} images that {BOXES_FILE} names and the sheet does not"
-        )
-
-
-def _lesion(row: dict[str, str]) -> Lesion:
-    if lacking := [corner for corner in CORNERS if corner not in row]:
-        raise ValueError(f"{lacking[0]} is empty")
-    numbers = [cells.number(text) for text in row.get("polygon", "").split() or [row[corner] for corner in CORNERS]]
-    if len(numbers) % 2 or len(numbers) < 4:
-        raise ValueError("a polygon needs an x and a y for each corner")
-    kind = row.get("finding", LESION_KINDS[-1]).casefold()
-    lesion = Lesion(
-        kind, tuple(zip(numbers[::2], numbers[1::2], strict=True)), int(cells.number(row.get("slice", "0")))
-    )
-    left, top, right, bottom = lesion.bounds
-    if left == right or top == bottom:
-        raise ValueError("the box has no area")
-    return lesion.tidied()
-
-
-def _beside(sheet: Path, text: str) -> Path | None:
-    if not text:
-        return None
-    # A sheet typed on Windows parts folders with backslashes, which elsewhere may be part of a name.
-    typed = sheet.parent / text
-    return Path(
-        os.path.abspath(typed if "\\" not in text or os.path.lexists(typed) else sheet.parent / text.replace("\\", "/"))
-    )
+            found.problems.append(Message("{place}: {cause}", place=row.place, cause=error.args[0]))

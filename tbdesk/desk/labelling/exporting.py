@@ -29,12 +29,26 @@ from tbdesk.imaging.masks import unpack_mask
 from tbdesk.imaging.pictures import encode_png
 from tbdesk.jobs.worker import Worker
 from tbdesk.screening import calls
-from tbdesk.sheets.label_sheets import BOXES_FILE, CORNERS, LAB_COLUMNS
+from tbdesk.sheets.outlines import BOXES_FILE, CORNERS
 from tbdesk.sheets.tables import write_sheet
 
 # Outside the window, HIV is never named.
 _FACTS = {"symptoms": "symptoms", "clinical_risk_factor": "hiv", "previous_tb": "previous_tb", "contact": "contact"}
-_COLUMNS = ("path", "label", "patient_id", "age", "sex", *_FACTS, *LAB_COLUMNS, NOTE, "mask", "study_id")
+_COLUMNS = (
+    "path",
+    "label",
+    "patient_id",
+    "age",
+    "sex",
+    *_FACTS,
+    "lab_test",
+    "lab_date",
+    "lab_result",
+    "resistance",
+    NOTE,
+    "mask",
+    "study_id",
+)
 _SHARED_COLUMNS = ("study_id", "label", "patient", "age_band", "sex", "mask")
 _BOX_COLUMNS = ("path", "finding", *CORNERS, "polygon", "slice", "study_id")
 
@@ -107,7 +121,7 @@ def _full_rows(studies: list[Study], task: str, masks: dict[str, str]) -> Iterat
         first += [fields.get(field, "") for field in _FACTS.values()]
         # A study with several laboratory results has a row for each.
         for lab in unpack_labs(fields.get(LABS, "")) or [Lab()]:
-            yield [*first, *lab, fields.get(NOTE, ""), masks.get(study.id, ""), study.id]
+            yield [*first, *lab[:4], fields.get(NOTE, ""), masks.get(study.id, ""), study.id]
 
 
 def _shared_rows(records: Records, studies: list[Study], task: str, masks: dict[str, str]) -> Iterator[list[object]]:

@@ -30,7 +30,7 @@ from tbdesk.domain.annotations import (
     with_lab,
 )
 from tbdesk.domain.errors import UnusableImage
-from tbdesk.domain.facts import RISK_FACTORS
+from tbdesk.domain.facts import RISK_FACTORS, Lab
 from tbdesk.domain.files import fingerprint
 from tbdesk.domain.patients import are_one_person
 from tbdesk.domain.study import Header, Source
@@ -38,7 +38,8 @@ from tbdesk.evaluation.agreement import cohens_kappa
 from tbdesk.imaging.discovery import Finder, describe_image, identified
 from tbdesk.jobs.worker import Worker
 from tbdesk.screening import calls
-from tbdesk.sheets.label_sheets import Statement, Statements, labels_from_names, read_labels
+from tbdesk.sheets.label_sheets import labels_from_names, read_labels
+from tbdesk.sheets.statements import Statement, Statements
 from tbdesk.workspace.edits import mask_value
 
 
@@ -115,7 +116,7 @@ class _Planner:
     def __init__(self, records: Records, statements: Statements, may_differ: Collection[str] = ()) -> None:
         self._may_differ = {LABS, LESIONS, *may_differ}
         self._records = records
-        self._plan = Plan(problems=list(statements.problems), notes=list(statements.notes))
+        self._plan = Plan(problems=list(statements.problems), notes=[*statements.layout.describe(), *statements.notes])
         self._wanted: defaultdict[str, dict[str, str]] = defaultdict(dict)
         self._first_said: dict[tuple[str, str], tuple[str, str]] = {}
         self._disputed: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
@@ -258,8 +259,9 @@ class _Planner:
                     unpack_lesions(wanted.get(LESIONS, held.get(LESIONS, ""))), statement.lesions, source
                 )
             )
-        if statement.lab:
-            fields[LABS] = pack(with_lab(unpack_labs(wanted.get(LABS, held.get(LABS, ""))), statement.lab))
+        for test in statement.tests:
+            lab = Lab(test.kind, test.date or test.taken, test.result, test.rifampicin.replace("indeterminate", ""))
+            fields[LABS] = pack(with_lab(unpack_labs(fields.get(LABS, wanted.get(LABS, held.get(LABS, "")))), lab))
         for name, value in fields.items():
             first, place = self._first_said.setdefault((study_id, name), (value, statement.place))
             if value != first and name not in self._may_differ:
