@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.language import Message, tr
+from tbdesk.domain.study import View
 from tbdesk.imaging.windowing import CT_PRESETS, Curve, window_between
 
 _SAMPLE_PX = 256
@@ -26,6 +28,17 @@ class Film:
     spacing_note: str = ""
     directions: tuple[str, str] | None = None
     """The patient's directions towards the right edge and the bottom edge, such as ("L", "F")."""
+    view: View = ""
+    under_overlay: np.ndarray | None = None
+    """The pixels before the file's overlay planes were drawn on them, if it has any. A model reads these."""
+    notes: tuple[Message, ...] = ()
+    doubts: tuple[Message, ...] = ()
+    """Why the file alone keeps the film from being called normal."""
+
+    @property
+    def is_mirrored(self) -> bool:
+        """Whether the file says that the film is seen from the patient's back, however it is turned."""
+        return self.directions in (("R", "F"), ("L", "H"), ("F", "L"), ("H", "R"))
 
     def values(self, pixels: np.ndarray) -> np.ndarray:
         return np.asarray(pixels.astype(np.float32) * self.slope + self.intercept)
@@ -47,8 +60,8 @@ class Film:
         """The curves to offer. The first is the default."""
         sample = self.sample()
         low, high = np.percentile(sample, (0.5, 99.5))
-        automatic = window_between(float(low), float(high), "Automatic")
-        whole = window_between(float(sample.min()), float(sample.max()), "Full range")
+        automatic = window_between(float(low), float(high), tr("Automatic"))
+        whole = window_between(float(sample.min()), float(sample.max()), tr("Full range"))
         return [*self.curves, *(CT_PRESETS if self.is_hu else ()), automatic, whole]
 
 
@@ -57,5 +70,5 @@ def workable(pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype.kind in "ui" and pixels.dtype.itemsize <= 2:
         return np.ascontiguousarray(pixels, np.int16 if pixels.dtype.kind == "i" else pixels.dtype.newbyteorder("="))
     if not np.isfinite(pixels).all():
-        raise UnusableImage("Some of the image's pixels are not numbers")
+        raise UnusableImage(Message("Some of the image's pixels are not numbers"))
     return np.ascontiguousarray(pixels, np.float32)

@@ -1,17 +1,20 @@
 """From a film to a network's input. Training and screening both come through here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import cv2
 import numpy as np
 
 from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.language import Message
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import POSES, Box, Overlay, Pose, halved, resized
+from tbdesk.imaging.tones import file_toning
 
 WORKING_PX = 512
 MIN_FILM_PX = 128
+WHOLE = Box()
 _FLAT_SHARE = 0.02
 _ISLAND_PX = 256
 _ISLAND_CONTRAST = 0.06
@@ -21,6 +24,7 @@ _RANK_SOFTNESS = 0.08
 # From the finest band up, against the spread of what is coarser still: about the median of the training films.
 _BAND_STRENGTHS = (0.05, 0.08, 0.13, 0.21, 0.35)
 _GREATEST_GAIN = 2.5
+_BLANK = Message("The picture is blank, or nearly so")
 
 Tone = Literal[
     "standardise",
@@ -46,39 +50,68 @@ class Prepared:
     picture: np.ndarray
     field: Box
     pose: Pose = POSES[0]
+    is_mirrored: bool = False
+    """Whether the field was flipped from left to right, before the pose turned it."""
+    notes: tuple[Message, ...] = ()
+    doubts: tuple[Message, ...] = ()
+    """Why the file, or the way that the film was found in it, keeps the film from being called normal."""
 
     def corrected(self, pose: Pose) -> "Prepared":
-        return Prepared(pose.correct(self.picture), self.field, pose)
+        return replace(self, picture=pose.correct(self.picture), pose=pose)
+
+    def box_on_film(self, box: Box) -> Box:
+        """Returns where a box of the picture lies on the film. A point is a box with no size."""
+        box = box.turned(-self.pose.quarter_turns)
+        if self.is_mirrored:
+            box = Box(1 - box.right, box.top, 1 - box.left, box.bottom)
+        return box.within(self.field)
 
     def overlay(self, shares: np.ndarray, box: Box) -> Overlay:
         """Puts a map from 0 to 1, which covers `box` of the picture, back on the film as it lies."""
-        back = -self.pose.quarter_turns
-        levels = np.ascontiguousarray(np.rot90(np.rint(shares * 255).astype(np.uint8), back))
-        return Overlay(levels, box.turned(back).within(self.field))
+        levels = np.rot90(np.rint(shares * 255).astype(np.uint8), -self.pose.quarter_turns)
+        return Overlay(np.ascontiguousarray(levels[:, ::-1] if self.is_mirrored else levels), self.box_on_film(box))
 
     def from_film_grid(self, mask: np.ndarray) -> np.ndarray:
-        """A map drawn on the film, cut and turned as the picture was."""
+        """Returns a map drawn on the film, cut and turned as the picture was."""
         cut = resized(mask[self.field.slices(mask.shape)].astype(np.float32), WORKING_PX)
-        return np.ascontiguousarray(np.rot90(cut, self.pose.quarter_turns))
+        return np.ascontiguousarray(np.rot90(cut[:, ::-1] if self.is_mirrored else cut, self.pose.quarter_turns))
 
 
-def prepare(film: Film) -> Prepared:
-    rows, columns = film.pixels.shape
+def prepare(film: Film, frame: Box = WHOLE) -> Prepared:
+    """Returns the picture that the file defines in `frame`: through its own curve, and seen from the front."""
+    whole = (film.pixels if film.under_overlay is None else film.under_overlay)[frame.slices(film.pixels.shape)]
+    rows, columns = whole.shape
     if min(rows, columns) < MIN_FILM_PX:
-        raise UnusableImage(f"The picture is too small to screen ({columns} x {rows} px)")
-    field = _exposed_field(film.pixels)
-    pixels = film.pixels[field.slices(film.pixels.shape)]
+        raise UnusableImage(
+            Message("The picture is too small to screen ({columns} x {rows} px)", columns=columns, rows=rows)
+        )
+    step = max(1, min(rows, columns) // WORKING_PX)
+    sample = whole[::step, ::step]
+    toning = file_toning(film, sample[::4, ::4])
+    field = _exposed_field(toning.apply(sample) if toning else sample.astype(np.float32))
+    if toning and field != Box():  # Borders would pass for a part of the chest that the curve hides.
+        toning = file_toning(film, sample[field.slices(sample.shape)][::4, ::4]) or toning
+    pixels = whole[field.slices(whole.shape)]
     if min(pixels.shape) < MIN_FILM_PX // 2:
-        raise UnusableImage("The picture is blank, or nearly so")
-    sign = np.sign(film.slope) * (-1 if film.low_is_white else 1)
+        raise UnusableImage(_BLANK)
+    polarity = -1 if film.low_is_white else 1
     if film.padding is not None and not (padding := film.is_padding(pixels)).all():
         exposed = pixels[~padding]
-        pixels = np.where(padding, exposed.min() if sign > 0 else exposed.max(), pixels)
-    picture = _shrunk(pixels) * np.float32(sign)
+        pixels = np.where(padding, exposed.min() if film.slope * polarity > 0 else exposed.max(), pixels)
+    picture = _shrunk(pixels)
+    picture = (toning.apply(picture) if toning else picture * np.float32(np.sign(film.slope))) * np.float32(polarity)
     low, high = np.percentile(picture[::4, ::4], (0.5, 99.5))
     if not high > low:
-        raise UnusableImage("The picture is blank, or nearly so")
-    return Prepared(np.clip((picture - np.float32(low)) / np.float32(high - low), 0, 1), field)
+        raise UnusableImage(_BLANK)
+    picture = np.clip((picture - np.float32(low)) / np.float32(high - low), 0, 1)
+    notes, doubts = list(film.notes), list(film.doubts)
+    if toning:
+        notes += toning.notes
+        doubts += toning.doubts
+    if film.is_mirrored:
+        picture = np.ascontiguousarray(picture[:, ::-1])
+        notes.append(Message("The header says that the film is mirrored, and it was scored the right way round"))
+    return Prepared(picture, field.within(frame), POSES[0], film.is_mirrored, tuple(notes), tuple(doubts))
 
 
 def network_input(
@@ -145,9 +178,7 @@ def _shrunk(pixels: np.ndarray) -> np.ndarray:
     return resized(pixels.astype(np.float32), WORKING_PX)
 
 
-def _exposed_field(pixels: np.ndarray) -> Box:
-    step = max(1, min(pixels.shape) // WORKING_PX)
-    sample = pixels[::step, ::step].astype(np.float32)
+def _exposed_field(sample: np.ndarray) -> Box:
     field = _without_flat_edges(sample)
     return _island(sample[field.slices(sample.shape)]).within(field)
 
@@ -162,7 +193,8 @@ def _island(sample: np.ndarray) -> Box:
     count, labels, stats, _ = cv2.connectedComponentsWithStats(differs.view(np.uint8))
     if count == 1:
         return Box()
-    areas = stats[:, cv2.CC_STAT_AREA] * (np.arange(count) > 0)
+    areas = stats[:, cv2.CC_STAT_AREA]
+    areas[0] = 0  # The background.
     island = Box.around((areas >= areas.max() / 10)[labels])
     return island if island.width * island.height < _ISLAND_AREA else Box()
 

@@ -1,4 +1,4 @@
-"""Curves from pixel values to screen greys. They never feed a model."""
+"""Curves from pixel values to screen greys. Only a file's own curve ever reaches a model."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -1,6 +1,9 @@
 """Opens DICOM files, and reads who and what they are about."""
 
+import contextlib
+import io
 import warnings
+from typing import Any, BinaryIO
 
 import pydicom
 import xxhash
@@ -23,17 +26,34 @@ _MODALITIES: dict[str, Modality] = {
 }
 OWN_MAKE = "tbdesk"
 """The manufacturer of the results that tbdesk writes."""
-PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 
 
-def open_dataset(path: str, with_pixels: bool = True) -> Dataset:
+def open_dataset(file: str | BinaryIO, with_pixels: bool = True) -> Dataset:
     """The pixels stay on disk until they are asked for."""
-    dataset = pydicom.dcmread(path, force=True, defer_size=16_384, stop_before_pixels=not with_pixels)
+    options: dict[str, Any] = {"force": True, "stop_before_pixels": not with_pixels}
+    try:
+        dataset = pydicom.dcmread(file, defer_size=16_384 if isinstance(file, str) else None, **options)
+    except (TypeError, ValueError, LookupError, pydicom.errors.BytesLengthException):
+        # The character set is the one optional tag that pydicom must understand at once. It is renamed to no tag.
+        with open(file, "rb") if isinstance(file, str) else contextlib.nullcontext(file) as stream:
+            stream.seek(0)
+            renamed = stream.read().replace(b"\x08\x00\x05\x00", b"\x08\x00\x04\x00", 1)
+        dataset = pydicom.dcmread(io.BytesIO(renamed), **options)
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit, little_endian = dataset.original_encoding
         explicit = uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
         dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else explicit
     return dataset
+
+
+def image_digest(file: BinaryIO) -> bytes:
+    """Returns a hash of a file's instance UID and stored pixels; nothing if it lacks either."""
+    try:
+        dataset = pydicom.dcmread(file, force=True, specific_tags=["SOPInstanceUID", "PixelData"])
+        instance, stored = text(dataset, "SOPInstanceUID"), dataset.PixelData
+        return xxhash.xxh3_128_digest(stored, xxhash.xxh3_64_intdigest(instance.encode())) if instance else b""
+    except Exception:  # It is damaged, which reading it will report.
+        return b""
 
 
 def sop_class(dataset: Dataset) -> uid.UID:
@@ -59,7 +79,7 @@ def read_header(dataset: Dataset) -> Header:
         birth_date=_iso_day(parse_date(text(dataset, "PatientBirthDate"))),
         sex=sex if sex in ("F", "M", "O") else "",
         age=read_age(dataset).years,
-        date=_iso_day(_taken(dataset)),
+        date=_iso_day(taken_on(dataset)),
         description=text(dataset, "SeriesDescription") or text(dataset, "StudyDescription"),
         issuer=_issuer(dataset),
         study_uid=text(dataset, "StudyInstanceUID"),
@@ -72,7 +92,7 @@ def read_header(dataset: Dataset) -> Header:
 
 def read_age(dataset: Dataset) -> Age:
     born, stated = parse_date(text(dataset, "PatientBirthDate")), parse_age(text(dataset, "PatientAge"))
-    return age_at(_taken(dataset), born, stated)
+    return age_at(taken_on(dataset), born, stated)
 
 
 def series_key(dataset: Dataset) -> str:
@@ -92,20 +112,12 @@ def series_key(dataset: Dataset) -> str:
     return xxhash.xxh3_64_hexdigest(repr([text(dataset, keyword) for keyword in keywords]).encode())
 
 
-def why_not_a_frontal_film(dataset: Dataset, header: Header) -> str:
-    if header.modality == "other":
-        return f"Not a chest film: its header gives the modality as {text(dataset, 'Modality')}"
-    if header.view == "lateral" and not named_view(dataset).is_described:
-        return "Not a frontal film: its header says that it is a lateral view"
-    return ""
-
-
 def _name(spellings: str) -> str:
     """Each of the name's scripts, with spaces for DICOM's carets."""
     return " = ".join(filter(None, (" ".join(part.replace("^", " ").split()) for part in spellings.split("="))))
 
 
-def _taken(dataset: Dataset) -> Period | None:
+def taken_on(dataset: Dataset) -> Period | None:
     keywords = ("StudyDate", "AcquisitionDate", "ContentDate", "SeriesDate", "AcquisitionDateTime")
     dates = [period for keyword in keywords if (period := parse_date(text(dataset, keyword)))]
     return min(dates, key=lambda period: period.last - period.first, default=None)

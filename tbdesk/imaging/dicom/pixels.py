@@ -1,21 +1,19 @@
 """Stored pixel values of one frame, in any transfer syntax."""
 
+from typing import Any
+
 import cv2
-import imagecodecs
 import numpy as np
-import xxhash
 from pydicom import Dataset, uid
-from pydicom.encaps import get_frame
 from pydicom.pixels.processing import apply_color_lut
-from pydicom.pixels.utils import pixel_array
 
 from tbdesk.domain.errors import UnusableImage
-from tbdesk.imaging.dicom.header import PIXEL_TAGS, open_dataset
-from tbdesk.imaging.dicom.tags import numbers, text
+from tbdesk.domain.language import Message
+from tbdesk.imaging.dicom.codecs import decoder
+from tbdesk.imaging.dicom.tags import number, text
 from tbdesk.imaging.film import workable
 from tbdesk.imaging.limits import check_size
 
-_JPEG = {f"1.2.840.10008.1.2.4.{number}" for number in (*range(50, 67), 70)}
 READABLE_SYNTAXES = (
     *(uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian, uid.ExplicitVRBigEndian),
     *(uid.DeflatedExplicitVRLittleEndian, uid.RLELossless, uid.JPEGLosslessSV1, uid.JPEGLossless, uid.JPEGLSLossless),
@@ -23,76 +21,111 @@ READABLE_SYNTAXES = (
     *(uid.JPEGLSNearLossless, uid.JPEG2000, uid.HTJ2K, uid.JPEGExtended12Bit, uid.JPEGBaseline8Bit),
 )
 """Those in use today. The lossless come first, since a receiver takes the first that a sender offers."""
-_PLAIN = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
-_END_OF_IMAGE = b"\xff\xd9"
+PIXEL_TAGS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
+_LOSSY = (*READABLE_SYNTAXES[-5:], "1.2.840.10008.1.2.4.53", "1.2.840.10008.1.2.4.55")
+_MOST_OVERSHOOT = 0.5  # Of the declared range.
 
 
 def frame_count(dataset: Dataset) -> int:
-    return max([1, *map(int, numbers(dataset, "NumberOfFrames"))])
+    return max(1, int(number(dataset, "NumberOfFrames")))
+
+
+def frame_shape(dataset: Dataset) -> tuple[int, int]:
+    return int(number(dataset, "Rows")), int(number(dataset, "Columns"))
 
 
 def check_pixels(dataset: Dataset) -> None:
     if not any(tag in dataset for tag in PIXEL_TAGS):
-        raise UnusableImage("The DICOM file holds no pixels: it is cut short, or was saved without them")
-    check_size(dataset.Rows, dataset.Columns, frame_count(dataset))
-
-
-def image_digest(path: str) -> bytes:
-    """A hash of a file's instance UID and stored pixels; empty if it lacks either."""
-    try:
-        dataset = open_dataset(path)
-        instance, stored = text(dataset, "SOPInstanceUID"), dataset.PixelData
-        return xxhash.xxh3_128_digest(stored, xxhash.xxh32_intdigest(instance.encode())) if instance else b""
-    except Exception:  # It has gone or is damaged, which reading it will report.
-        return b""
+        raise UnusableImage(Message("The DICOM file holds no pixels: it is cut short, or was saved without them"))
+    check_size(*frame_shape(dataset), frame_count(dataset))
 
 
 def decode_frame(dataset: Dataset, index: int) -> np.ndarray:
-    """Rows by columns. Colour becomes grey."""
-    syntax = dataset.file_meta.TransferSyntaxUID
-    if syntax in _PLAIN and "PixelData" in dataset and dataset.SamplesPerPixel == 1 and dataset.BitsAllocated == 16:
-        # The usual case. pydicom would copy the pixels twice, and check the header again for each slice.
-        count = dataset.Rows * dataset.Columns
-        stored = np.frombuffer(dataset.PixelData, "<u2", count, 2 * count * index)
-        pixels = _with_declared_sign(stored.reshape(dataset.Rows, dataset.Columns), dataset)
-    elif syntax in uid.UncompressedTransferSyntaxes or (syntax == uid.RLELossless and dataset.SamplesPerPixel > 1):
-        pixels = pixel_array(dataset, index=index)
-    else:
-        pixels = _with_declared_sign(_decompress(dataset, syntax, index), dataset)
-    if pixels.shape[:2] != (dataset.Rows, dataset.Columns):
-        raise UnusableImage("The file is damaged: its pixels are not the size that its header gives")
-    if text(dataset, "PhotometricInterpretation") == "PALETTE COLOR":
-        pixels = apply_color_lut(pixels, dataset)
-    pixels = workable(pixels)
+    """Returns rows by columns of stored values. Colour becomes grey."""
+    words, layout = stored_words(dataset, index)
+    colours = layout["photometric_interpretation"]
+    # Y is the grey. Header and codestream may disagree on the colours, but a grey film's R is its grey too.
+    stated = text(dataset, "PhotometricInterpretation").upper()
+    if words.ndim == 3 and (colours.startswith("YBR") or stated.startswith(("YBR_FULL", "YBR_PARTIAL"))):
+        return workable(words[..., 0])
+    if words.ndim == 2 and words.dtype.kind in "ui":
+        words = _stored_bits(words, layout["bits_stored"], dataset)
+    pixels = workable(apply_color_lut(words, dataset) if colours == "PALETTE COLOR" else words)
     return cv2.cvtColor(pixels[..., :3], cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else pixels
 
 
-def _decompress(dataset: Dataset, syntax: uid.UID, index: int) -> np.ndarray:
-    if syntax not in (*_JPEG, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes, uid.RLELossless):
-        raise UnusableImage(f"tbdesk cannot read this DICOM encoding: {syntax.name}")
-    data = get_frame(dataset.PixelData, index, number_of_frames=frame_count(dataset))
-    if syntax == uid.RLELossless:
-        unsigned = np.dtype(f"<u{dataset.BitsAllocated // 8}")
-        return np.frombuffer(imagecodecs.dicomrle_decode(data, unsigned), unsigned).reshape(
-            dataset.Rows, dataset.Columns
-        )
-    # The decoders paint the missing part of a cut-off image grey, which could then be scored.
-    if _END_OF_IMAGE not in data[-64:] and not data.rstrip(b"\x00").endswith(_END_OF_IMAGE):
-        raise UnusableImage("The file is cut short")
-    if syntax in _JPEG:
-        return np.asarray(imagecodecs.jpeg8_decode(data))
-    if syntax in uid.JPEGLSTransferSyntaxes:
-        return np.asarray(imagecodecs.jpegls_decode(data))
-    return np.asarray(imagecodecs.jpeg2k_decode(data))
+def stored_words(dataset: Dataset, index: int) -> tuple[np.ndarray, dict[str, Any]]:
+    """Returns a frame with all its allocated bits, and pydicom's description of it."""
+    syntax = dataset.file_meta.TransferSyntaxUID
+    element = next(dataset[keyword] for keyword in PIXEL_TAGS if keyword in dataset)
+    (rows, columns), samples = frame_shape(dataset), int(number(dataset, "SamplesPerPixel", 1))
+    bits = int(number(dataset, "BitsAllocated", 16))
+    has_codestream = syntax not in (*uid.UncompressedTransferSyntaxes, uid.RLELossless)
+    options: dict[str, Any] = {
+        "rows": rows,
+        "columns": columns,
+        "number_of_frames": frame_count(dataset),
+        "samples_per_pixel": samples,
+        "planar_configuration": int(number(dataset, "PlanarConfiguration")),
+        "photometric_interpretation": text(dataset, "PhotometricInterpretation").upper()
+        or ("RGB" if samples == 3 else "MONOCHROME2"),
+        "bits_allocated": max(bits, 16) if has_codestream else bits,  # Room for whatever the codestream holds.
+        "bits_stored": bits,
+        "pixel_representation": int(_is_signed(dataset)),
+        "pixel_keyword": element.keyword,
+        "pixel_vr": element.VR,
+        # pydicom would mask and extend the bits as the header says, and so wrap what lies beyond them.
+        "correct_unused_bits": False,
+        "apply_j2k_sign_correction": False,
+        "apply_jls_sign_correction": False,
+        "allow_excess_frames": False,
+        "view_only": True,
+    }
+    words, layout = decoder(syntax).as_array(element.value, index=index, raw=True, **options)
+    if has_codestream:
+        size = 1 if int(layout["bits_stored"]) <= 8 else words.itemsize
+        words = words.astype(f"{'i' if layout['pixel_representation'] else 'u'}{size}", copy=False)
+    return words.astype(words.dtype.newbyteorder("="), copy=False), layout
 
 
-def _with_declared_sign(pixels: np.ndarray, dataset: Dataset) -> np.ndarray:
-    """Clears the bits above those stored, or fills them with the sign, of which JPEG and RLE know nothing."""
-    spare_bits = 8 * pixels.dtype.itemsize - dataset.BitsStored
-    if pixels.ndim == 3 or spare_bits < 0:
-        return pixels
-    declared = pixels.view(f"{'i' if dataset.PixelRepresentation else 'u'}{pixels.dtype.itemsize}")
-    if not spare_bits:
+def _stored_bits(words: np.ndarray, precision: int, dataset: Dataset) -> np.ndarray:
+    """Reads the bits as the header says, unless the picture shows that the header is wrong."""
+    bits = int(number(dataset, "BitsStored"))
+    bits = bits if 0 < bits < precision else precision
+    signed = _is_signed(dataset)
+    if bits == 8 * words.itemsize and signed == (words.dtype.kind == "i"):
+        return words
+    least = -(2 ** (bits - 1)) if signed else 0
+    most = least + 2**bits - 1
+    lowest, highest = int(words.min()), int(words.max())
+    fits = least <= lowest and highest <= most
+    low_bits = int(number(dataset, "HighBit")) + 1 - bits
+    if 0 < low_bits <= precision - bits and not (fits and (words & (2**low_bits - 1)).any()):
+        return _cut_out(words, bits, low_bits, signed)
+    if fits:
+        return words
+    declared = _cut_out(words, bits, 0, signed)
+    if not _wraps(declared, words):
         return declared
-    shifted = declared << spare_bits
-    return np.right_shift(shifted, spare_bits, out=shifted)
+    overshoot = max(least - lowest, highest - most) / 2**bits
+    if dataset.file_meta.TransferSyntaxUID in _LOSSY and overshoot < _MOST_OVERSHOOT:
+        return np.asarray(np.clip(words, max(least, lowest), min(most, highest)))
+    return words
+
+
+def _cut_out(words: np.ndarray, bits: int, low_bits: int, signed: bool) -> np.ndarray:
+    spare = 8 * words.itemsize - bits
+    shifted = words.view(f"{'i' if signed else 'u'}{words.itemsize}") << (spare - low_bits)
+    return np.right_shift(shifted, spare, out=shifted)
+
+
+def _wraps(declared: np.ndarray, words: np.ndarray) -> bool:
+    """Spare bits that hold an overlay or a sign make jumps that masking removes. Masking real values makes jumps."""
+    rows = np.flatnonzero((declared != words).any(axis=1))
+    rows = rows[:: max(1, len(rows) // 256)]
+    new, old = (np.abs(np.diff(each[rows].astype(np.int64))) for each in (declared, words))
+    return bool(np.count_nonzero(new > old) > np.count_nonzero(new < old))
+
+
+def _is_signed(dataset: Dataset) -> bool:
+    return bool(number(dataset, "PixelRepresentation"))

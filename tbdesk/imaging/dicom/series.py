@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.language import Message
 from tbdesk.imaging.dicom.frames import Frame
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.limits import check_size
@@ -30,7 +31,7 @@ def stack(frames: Sequence[Frame]) -> Volume:
     normal = np.cross(along_row, down_column)
     spacing, _ = slices[0].spacing_mm()
     if spacing is None or not 0.9 < np.linalg.norm(normal) < 1.1:
-        raise NotAVolume("The slices do not give their pixel size and direction")
+        raise NotAVolume(Message("The slices do not give their pixel size and direction"))
     slices, positions = _one_at_each_place(slices, normal)
     heights = (positions - positions[0]) @ normal
     even_heights, notes = _even_heights(heights)
@@ -42,7 +43,7 @@ def stack(frames: Sequence[Frame]) -> Volume:
     if shifts_px.max() < 0.5:
         shifts_px[:] = corner_px[:] = 0
     else:
-        notes.append("The gantry tilt was corrected")
+        notes.append(Message("The gantry tilt was corrected"))
     rows, columns = (int(size) for size in slices[0].shape + np.ceil(shifts_px.max(axis=0)))
     check_size(rows, columns, max(len(slices), len(even_heights)))
 
@@ -80,9 +81,9 @@ def _main_stack(frames: Sequence[Frame]) -> list[Frame]:
     ]
     if len(placed) < _FEWEST_SLICES:
         if all(frame.is_localizer for frame in frames):
-            raise NotAVolume("A localizer (scout) image, not a scan")
+            raise NotAVolume(Message("A localizer (scout) image, not a scan"))
         raise NotAVolume(
-            _too_few(len(frames)) if len(frames) < _FEWEST_SLICES else "The slices do not give their positions"
+            _too_few(len(frames)) if len(frames) < _FEWEST_SLICES else Message("The slices do not give their positions")
         )
     cosines = np.array([frame.cosines for frame in placed])
     layouts = [(frame.shape, tuple(direction.round(1))) for frame, direction in zip(placed, cosines, strict=True)]
@@ -90,7 +91,7 @@ def _main_stack(frames: Sequence[Frame]) -> list[Frame]:
     parallel = np.abs(cosines - cosines[chosen]).max(axis=1) < 0.01
     kept = [frame for frame, fits in zip(placed, parallel, strict=True) if fits and frame.shape == placed[chosen].shape]
     if len(kept) < max(_FEWEST_SLICES, len(placed) / 2):
-        raise NotAVolume("The images of this series differ in size or direction, so they are not one scan")
+        raise NotAVolume(Message("The images of this series differ in size or direction, so they are not one scan"))
     return kept
 
 
@@ -104,7 +105,7 @@ def _one_at_each_place(slices: list[Frame], normal: np.ndarray) -> tuple[list[Fr
     repeats = np.flatnonzero(~is_new)
     differing = sum(not _are_copies(slices[order[place - 1]], slices[order[place]]) for place in repeats)
     if differing > len(kept) / 4:
-        raise NotAVolume("The series holds different images at the same places; export one phase of it")
+        raise NotAVolume(Message("The series holds different images at the same places; export one phase of it"))
     return [slices[index] for index in kept], positions[kept]
 
 
@@ -112,17 +113,23 @@ def _are_copies(first: Frame, second: Frame) -> bool:
     return np.array_equal(first.values().pixels, second.values().pixels)
 
 
-def _even_heights(heights: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def _even_heights(heights: np.ndarray) -> tuple[np.ndarray, list[Message]]:
     gaps = np.diff(heights)
     usual = float(np.median(gaps))
     if np.abs(gaps - usual).max() <= _UNEVEN_SHARE * usual:
         return np.linspace(0, heights[-1], len(heights)), []
     if gaps.max() > max(_WIDEST_FILLED_GAP_MM, 2.1 * usual):
-        raise NotAVolume(f"Slices are missing: there is a gap of {gaps.max():.0f} mm, where {usual:.3g} mm is usual")
+        raise NotAVolume(
+            Message(
+                "Slices are missing: there is a gap of {gap:.0f} mm, where {usual:.3g} mm is usual",
+                gap=gaps.max(),
+                usual=usual,
+            )
+        )
     count = round(heights[-1] / usual) + 1
     check_size(1, 1, count)
     return np.linspace(0, heights[-1], count), [
-        f"Slices are missing or uneven; gaps of up to {gaps.max():.3g} mm were interpolated"
+        Message("Slices are missing or uneven; gaps of up to {gap:.3g} mm were interpolated", gap=gaps.max())
     ]
 
 
@@ -136,5 +143,7 @@ def _resampled(voxels: np.ndarray, heights: np.ndarray, wanted: np.ndarray) -> n
     return even
 
 
-def _too_few(count: int) -> str:
-    return "A single slice, not a whole scan" if count == 1 else f"Only {count} slices, not a whole scan"
+def _too_few(count: int) -> Message:
+    if count == 1:
+        return Message("A single slice, not a whole scan")
+    return Message("Only {count} slices, not a whole scan", count=count)
