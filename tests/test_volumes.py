@@ -169,13 +169,20 @@ def test_enhanced_multi_frame(tmp_path):
     [("a.nii", "RAS"), ("a.nii.gz", "ASL"), ("a.nrrd", "LPI"), ("a.mha", "IRP"), ("a.mhd", "RPS"), ("a.nhdr", "LPS")],
 )
 def test_volume_files_in_any_orientation(tmp_path, name, orientation):
-    volume = opened(volume_file(tmp_path / name, SLAB, orientation))
+    image, folder = sitk.GetImageFromArray(SLAB), tmp_path / "José 胸"
+    image.SetSpacing(CT_SPACING_MM[::-1])
+    sitk.WriteImage(sitk.DICOMOrient(image, orientation), str(tmp_path / name), useCompression=name == "a.mha")
+    files = list(tmp_path.iterdir())
+    folder.mkdir()
+    files = [file.rename(folder / file.name) for file in files]
+    volume = opened(folder / name)
+    assert np.allclose(volume.grid.origin_mm, sitk.DICOMOrient(image, orientation).GetOrigin())
     assert np.array_equal(volume.voxels, SLAB)
     assert volume.grid.spacing_mm == CT_SPACING_MM
-    largest = max(tmp_path.iterdir(), key=lambda path: path.stat().st_size)
-    largest.write_bytes(largest.read_bytes()[:-5000])
+    largest = max(files, key=lambda path: path.stat().st_size)
+    largest.write_bytes(largest.read_bytes()[: largest.stat().st_size * 9 // 10])
     with pytest.raises(UnusableImage, match="cut short"):
-        opened(tmp_path / name)
+        opened(folder / name)
 
 
 def test_the_mask_holds_each_lung_and_no_other_air(tmp_path):

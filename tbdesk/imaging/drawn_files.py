@@ -9,6 +9,8 @@ from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.encaps import encapsulate
 
 from tbdesk.imaging.phantoms import CT_SPACING_MM
+from tbdesk.imaging.volume import Grid
+from tbdesk.imaging.volume_files import write_labels
 
 
 def picture(path: Path, pixels: np.ndarray) -> Path:
@@ -77,10 +79,11 @@ def ct_series(folder: Path, hu: np.ndarray, prefix: str = "", **tags: Any) -> li
 
 
 def volume_file(path: Path, voxels: np.ndarray, orientation: str = "LPS") -> Path:
-    import SimpleITK as sitk  # Slow to load.
-
-    image = sitk.GetImageFromArray(voxels)
-    image.SetSpacing(CT_SPACING_MM[::-1])
-    path.parent.mkdir(parents=True, exist_ok=True)
-    sitk.WriteImage(sitk.DICOMOrient(image, orientation), str(path))
+    """Writes NIfTI. `orientation` gives the patient's direction along a row, down a column and through the slices."""
+    steps = np.zeros((3, 3))
+    for axis, letter in enumerate(reversed(orientation)):
+        along, is_positive = divmod("RLAPIS".index(letter), 2)
+        steps[axis, along] = CT_SPACING_MM[2 - along] * (1 if is_positive else -1)
+    far_corner = (np.array(voxels.shape[::-1]) - 1) * CT_SPACING_MM[::-1]
+    write_labels(voxels, Grid(np.where(steps.sum(axis=0) < 0, far_corner, 0), steps), str(path))
     return path

@@ -10,14 +10,21 @@ import numpy as np
 
 from tbdesk.domain.annotations import MASK
 from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.language import Message, as_message
 from tbdesk.imaging.discovery import describe_image
 from tbdesk.imaging.film import Film
-from tbdesk.imaging.reading import Image, read_film
+from tbdesk.imaging.pictures import decode_colours
+from tbdesk.imaging.reading import Image, plain_causes, read_bytes
 from tbdesk.imaging.volume import Volume
+from tbdesk.imaging.volume_files import EMPTY_MASK, read_labels_onto
 
 DrawnMasks = Mapping[str, bytes]
 """By annotation field."""
-CORRECTED = "The corrected lung mask was used"
+CORRECTED = Message("The corrected lung mask was used")
+
+
+class DamagedMask(UnusableImage):
+    """A mask or a heatmap in the workspace cannot be read. It costs its own study, and no other."""
 
 
 def pack_mask(mask: np.ndarray) -> bytes:
@@ -27,29 +34,54 @@ def pack_mask(mask: np.ndarray) -> bytes:
 
 
 def unpack_mask(data: bytes) -> np.ndarray:
-    return np.asarray(np.load(io.BytesIO(imagecodecs.zstd_decode(data))))
+    try:
+        return np.asarray(np.load(io.BytesIO(imagecodecs.zstd_decode(data))))
+    except Exception as error:  # zstd and NumPy raise many kinds of error for damaged bytes.
+        raise DamagedMask(Message("A stored mask is damaged; draw or load it again, or restore a backup")) from error
 
 
 def import_mask(image: Image, path: Path) -> np.ndarray:
     """A user's mask file on the grid of `image`: 1 in a film's lungs; 1 and 2 in a CT's right and left."""
     source = describe_image(path)
+    if source.kind == "unreadable":
+        raise UnusableImage(as_message(source.problem))
     if isinstance(image, Volume) and source.kind == "volume":
-        from tbdesk.imaging.ct.lungs import by_side  # SciPy and SimpleITK are slow to load.
-        from tbdesk.imaging.volume_files import read_labels_onto
+        from tbdesk.imaging.ct.lungs import by_side  # SciPy is slow to load.
 
-        return by_side(read_labels_onto(source.path, image.grid, image.voxels.shape))
-    if source.kind != "unreadable" and not (isinstance(image, Film) and source.kind == "picture"):
-        raise UnusableImage("A film's mask must be a picture, and a CT's a NIfTI, NRRD or MetaImage file")
-    drawn = read_film(source).pixels
-    assert isinstance(image, Film)
+        with plain_causes():
+            return by_side(read_labels_onto(source, image.grid, image.voxels.shape))
+    if not (isinstance(image, Film) and source.kind == "picture"):
+        raise UnusableImage(Message("A film's mask must be a picture, and a CT's a NIfTI, NRRD or MetaImage file"))
+    with plain_causes():
+        inside = _drawn_part(decode_colours(read_bytes(source)))
     rows, columns = image.pixels.shape
-    if abs(drawn.shape[0] / drawn.shape[1] * columns / rows - 1) > 0.01:
-        raise UnusableImage(f"The mask is {drawn.shape[1]} x {drawn.shape[0]} px, but the film is {columns} x {rows}")
-    if not drawn.any():
-        raise UnusableImage("The lung mask is empty")
-    # Labels count from 1, while a picture's edges may be blurred by JPEG.
-    inside = drawn > (drawn.max() / 2 if drawn.max() > 16 else 0)
+    if abs(inside.shape[0] / inside.shape[1] * columns / rows - 1) > 0.01:
+        raise UnusableImage(
+            Message(
+                "The mask is {mask_columns} x {mask_rows} px, but the film is {columns} x {rows}",
+                mask_columns=inside.shape[1],
+                mask_rows=inside.shape[0],
+                columns=columns,
+                rows=rows,
+            )
+        )
+    if not inside.any():
+        raise UnusableImage(EMPTY_MASK)
     return cv2.resize(inside.view(np.uint8), (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def _drawn_part(colours: np.ndarray) -> np.ndarray:
+    """Whatever differs from the background, in any colour or grey. The background is what most of the edge has."""
+    edge = np.concatenate([colours[0], colours[-1], colours[:, 0], colours[:, -1]])
+    background = np.median(edge, axis=0).astype(np.float32)
+    contrast = np.abs(colours - background).max(axis=2)
+    # JPEG and smoothing blur a lung's edge and speckle the ground beside it, so each lung is cut at half its own tone.
+    side = max(3, min(contrast.shape) // 50)
+    square = np.ones((side, side), np.uint8)
+    faintest = contrast[(cv2.erode(contrast, square) > 0.9 * cv2.dilate(contrast, square)) & (contrast > 0)]
+    if not faintest.size:
+        return np.asarray(contrast > contrast.max() / 2)
+    return np.asarray(contrast > np.percentile(faintest, 5) / 2)
 
 
 def ct_mask(volume: Volume, drawn: DrawnMasks) -> np.ndarray:
@@ -59,7 +91,7 @@ def ct_mask(volume: Volume, drawn: DrawnMasks) -> np.ndarray:
     try:
         mask = unpack_mask(drawn[MASK]) if MASK in drawn else mask_lungs(volume)
     except UnusableImage:
-        if not drawn:
+        if not drawn or MASK in drawn:
             raise
         mask = np.zeros(volume.voxels.shape, np.uint8)
     for field, data in drawn.items():

@@ -6,6 +6,7 @@ from itertools import permutations
 
 import numpy as np
 
+from tbdesk.domain.language import Message
 from tbdesk.imaging.windowing import Curve
 
 AIR_HU = -1024
@@ -36,9 +37,17 @@ class Grid:
 
     @property
     def spacing_mm(self) -> tuple[float, float, float]:
-        """Along the standard axes."""
+        """Along the standard axes. Between tilted slices it is the shortest distance, so that volumes hold."""
         z, y, x = (float(np.linalg.norm(self.steps_mm[axis])) for axis in self._axes)
-        return z, y, x
+        squareness = self.voxel_ml * 1000 / (z * y * x)
+        return z * round(squareness, 6), y, x
+
+    @property
+    def voxel_ml(self) -> float:
+        return abs(float(np.linalg.det(self.steps_mm))) / 1000
+
+    def own_shape(self, standard_shape: Sequence[int]) -> tuple[int, ...]:
+        return tuple(standard_shape[place] for place in np.argsort(self._axes))
 
     def to_standard(self, array: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(np.flip(array.transpose(self._axes), self._reversed))
@@ -55,7 +64,7 @@ class Volume:
     is_hu: bool
     is_oriented: bool = True
     curves: tuple[Curve, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[Message, ...] = ()
 
 
 def filled_slices(mask: np.ndarray) -> np.ndarray:

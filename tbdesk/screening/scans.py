@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 
 from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.language import Message
 from tbdesk.domain.results import MdrEvidence, Measured, TbType
 from tbdesk.domain.study import Header
+from tbdesk.domain.tasks import TASKS
 from tbdesk.imaging.ct.inputs import volume_levels
 from tbdesk.imaging.ct.lungs import check_is_ct, coverage_notes, measure_lungs
 from tbdesk.imaging.ct.regions import Regions, measure_regions
 from tbdesk.imaging.masks import CORRECTED, DrawnMasks, ct_mask
 from tbdesk.imaging.phantoms import CT_SPACING_MM, chest_ct
 from tbdesk.imaging.volume import Grid, Volume
+from tbdesk.imaging.volume_files import write_labels
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import ModelSet
 from tbdesk.models.folded import Folded, Subject, person_values
@@ -44,19 +47,19 @@ class Scan:
 
 def screen_scan(volume: Volume, header: Header, models: ModelSet, drawn: DrawnMasks, mask_path: str) -> Measured:
     scan, mdr, tb_type = Scan(volume, drawn), None, None
-    notes = [*volume.notes, *scan.coverage_notes, *[CORRECTED] * bool(drawn)]
+    notes = [*volume.notes, *scan.coverage_notes]
+    if drawn:
+        notes.append(CORRECTED)
     for bundle in models.scan_models:
         try:
             model, subject = Folded(bundle), Subject(scan.values(bundle.recipe), person_values(header))
-            if bundle.task == "mdr":
+            if TASKS[bundle.task].uses_history:
                 mdr = MdrEvidence(bundle.name, *model.evidence(subject).tolist())
             else:
                 tb_type = TbType(bundle.name, dict(zip(model.labels, model.chances(subject)[-1].tolist(), strict=True)))
         except UnusableImage:
-            notes.append(f"The model {bundle.name} could not read it")
+            notes.append(Message("The model {model} could not read it", model=bundle.name))
     if mask_path:
-        from tbdesk.imaging.volume_files import write_labels  # SimpleITK is slow to load.
-
         write_labels(scan.mask, volume.grid, mask_path)
     measures = () if scan.coverage_notes else scan.regions.measures
     return Measured(*scan.lungs, tuple(notes), scan.regions.cavities, measures, mdr, tb_type)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.language import Message
 
 CELL_MM = 2.5
 _CELL_ML = CELL_MM**3 / 1000
@@ -30,13 +31,13 @@ def find_aerated(hu: np.ndarray) -> Aerated:
     body = np.stack([_body(plane) for plane in hu])
     air = body & (hu < _AIR_HU)
     if not air.any():
-        raise UnusableImage("Not a chest CT: no lungs were found in it")
+        raise UnusableImage(Message("Not a chest CT: no lungs were found in it"))
     midline = _midline(hu, body, air)
     airway = _airway(hu, air, midline)
     lungs = _lung_air(hu, air & ~airway, midline)
     widest = int(lungs.sum(axis=(1, 2)).argmax())
     if lungs.sum() * _CELL_ML < _SMALLEST_LUNGS_ML or lungs[widest].sum() < _SMALLEST_BODY_SHARE * body[widest].sum():
-        raise UnusableImage("Not a chest CT: no lungs were found in it")
+        raise UnusableImage(Message("Not a chest CT: no lungs were found in it"))
     on_right = np.arange(hu.shape[2]) < _dividing_columns(hu, lungs, midline)[..., None]
     return Aerated(lungs & on_right, lungs & ~on_right, airway, midline)
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.language import Message
 from tbdesk.imaging.geometry import resized
 from tbdesk.imaging.volume import AIR_HU, Volume, filled_slices
 
@@ -82,7 +83,7 @@ def _lung_box(volume: Volume, mask: np.ndarray, size_px: int, slices: int, is_fi
     # is set one under that floor, as the paper sets it one under the second-smallest value.
     floor = float(np.median(voxels[::2][inside[::2] > 0]))
     if floor >= _BRIGHTEST_HU:
-        raise UnusableImage("The lung mask lies on bone")
+        raise UnusableImage(Message("The lung mask lies on bone"))
     planes = np.empty((len(voxels), rows * columns), np.float32)
     for plane, lungs, shrunk in zip(voxels, inside, planes, strict=True):
         levels = np.clip(1 + (plane - np.float32(floor)) * np.float32(254 / (_BRIGHTEST_HU - floor)), 1, 255)

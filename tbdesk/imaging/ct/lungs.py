@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.language import Message
 from tbdesk.domain.results import LungMeasures
 from tbdesk.imaging.ct.aerated import CELL_MM, find_aerated
 from tbdesk.imaging.ct.dense import with_dense_tissue
@@ -21,12 +22,14 @@ _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 def check_is_ct(volume: Volume) -> None:
     if not volume.is_hu:
-        raise UnusableImage("Not a CT: the scan's values are not Hounsfield units")
+        raise UnusableImage(Message("Not a CT: the scan's values are not Hounsfield units"))
     if not volume.is_oriented:
-        raise UnusableImage("The scan's file does not say which way the patient lies, so right and left are not known")
+        raise UnusableImage(
+            Message("The scan's file does not say which way the patient lies, so right and left are not known")
+        )
     size_mm = np.multiply(volume.voxels.shape, volume.grid.spacing_mm)
     if (size_mm > _LARGEST_FIELD_MM).any():
-        raise UnusableImage("The scan's voxel size is wrong: it would be larger than any person")
+        raise UnusableImage(Message("The scan's voxel size is wrong: it would be larger than any person"))
 
 
 def mask_lungs(volume: Volume) -> np.ndarray:
@@ -76,7 +79,7 @@ def measure_lungs(volume: Volume, mask: np.ndarray) -> tuple[LungMeasures, LungM
             inside = plane[sides == side]
             counts[row] += inside.size, np.count_nonzero(inside > DENSE_HU), np.count_nonzero(inside < LOW_DENSITY_HU)
     if not counts.any():
-        raise UnusableImage("The lung mask is empty")
+        raise UnusableImage(Message("The lung mask is empty"))
     voxel_ml = float(np.prod(volume.grid.spacing_mm)) / 1000
     right, left = (
         LungMeasures(total * voxel_ml, dense / max(total, 1), low / max(total, 1))
@@ -85,9 +88,13 @@ def measure_lungs(volume: Volume, mask: np.ndarray) -> tuple[LungMeasures, LungM
     return right, left
 
 
-def coverage_notes(mask: np.ndarray) -> tuple[str, ...]:
+def coverage_notes(mask: np.ndarray) -> tuple[Message, ...]:
     areas = np.array([np.count_nonzero(plane) for plane in mask])
-    return ("The scan does not cover the whole of the lungs",) if max(areas[0], areas[-1]) > 0.15 * areas.max() else ()
+    return (
+        (Message("The scan does not cover the whole of the lungs"),)
+        if max(areas[0], areas[-1]) > 0.15 * areas.max()
+        else ()
+    )
 
 
 def by_side(labels: np.ndarray) -> np.ndarray:
@@ -113,7 +120,7 @@ def by_side(labels: np.ndarray) -> np.ndarray:
 def _check_is_more_than_bases(lungs: np.ndarray) -> None:
     areas = lungs.sum(axis=(1, 2))
     if areas[-1] > 0.8 * areas.max() and np.count_nonzero(areas) < len(areas) / 2:
-        raise UnusableImage("Not a chest CT: it shows only the bases of the lungs")
+        raise UnusableImage(Message("Not a chest CT: it shows only the bases of the lungs"))
 
 
 def _refined(plane: np.ndarray, sides: np.ndarray, dense: np.ndarray, airway: np.ndarray) -> np.ndarray:
