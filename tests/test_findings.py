@@ -145,6 +145,18 @@ def test_the_heart_ratio_and_its_verdict(seeing, width, kinds):
     assert result.present(8) == result.lung_findings == []
 
 
+def test_an_ap_film_gets_a_heart_ratio_and_no_verdict(seeing):
+    result = seeing(Film(chest(), view="ap"), heart=block((260, 380), (170, 400))).result
+    assert (result.heart.is_ap, result.heart.ratio > 0.6, result.finding("large_heart")) == (True, True, None)
+
+
+def test_a_film_that_its_header_calls_mirrored_keeps_the_patients_sides(seeing):
+    mirrored = Film(np.ascontiguousarray(chest()[:, ::-1]), directions=("R", "F"))
+    [region] = seeing(mirrored, shadowing=disc(170, 130)).result.finding("shadowing").regions
+    assert region.side == "right"
+    assert np.mean(region.outline, axis=0) * 512 == pytest.approx((512 - 170, 130), abs=8)
+
+
 def test_every_kind_that_ships_is_in_the_table_and_has_a_map(models):
     assert models.findings.findings.keys() <= KINDS.keys() & set(models.findings.maps)
 

@@ -45,10 +45,6 @@ class Box(NamedTuple):
             outer.top + self.bottom * outer.height,
         )
 
-    def place(self, points: np.ndarray) -> np.ndarray:
-        """Takes points, across and down, from shares of this box to shares of the picture that holds it."""
-        return points * (self.width, self.height) + (self.left, self.top)
-
     def turned(self, quarter_turns: int) -> "Box":
         """Where the box lies after `np.rot90` of its picture."""
         box = self
@@ -96,13 +92,6 @@ class Overlay:
 
     def mask_on_grid(self, shape: tuple[int, ...], inside: int = 255) -> np.ndarray:
         return cv2.threshold(self.on_grid(shape), 127, inside, cv2.THRESH_BINARY)[1]
-
-
-def turned_points(points: np.ndarray, quarter_turns: int) -> np.ndarray:
-    """Where points, as shares across and down, lie after `np.rot90` of their picture."""
-    for _ in range(quarter_turns % 4):
-        points = np.column_stack([points[:, 1], 1 - points[:, 0]])
-    return points
 
 
 def resized(picture: np.ndarray, size_px: int) -> np.ndarray:

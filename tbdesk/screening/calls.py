@@ -14,6 +14,7 @@ from tbdesk.imaging.findings import Findings
 from tbdesk.imaging.masks import DrawnMasks, ct_mask, import_mask, pack_mask
 from tbdesk.imaging.reading import Image
 from tbdesk.imaging.volume import Volume
+from tbdesk.imaging.volume_files import write_labels
 from tbdesk.jobs.worker import Worker
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import ModelSet
@@ -72,8 +73,6 @@ def _packed_mask(source: Source, mask: Path) -> bytes:
 
 
 def _write_ct_mask(source: Source, drawn: DrawnMasks, path: Path) -> None:
-    from tbdesk.imaging.volume_files import write_labels  # SimpleITK is slow to load.
-
     volume = reading.read(source)
     assert isinstance(volume, Volume)
     write_labels(ct_mask(volume, drawn), volume.grid, str(path))

@@ -7,7 +7,7 @@ import numpy as np
 
 from tbdesk.domain.findings import HeartRatio, Point
 from tbdesk.imaging.film import Film
-from tbdesk.imaging.geometry import Box, turned_points
+from tbdesk.imaging.geometry import Box
 from tbdesk.imaging.preparation import Prepared
 from tbdesk.models.chest import GRID_PX, Chest
 from tbdesk.models.classifiers import Opinion
@@ -28,9 +28,8 @@ class Examination:
 
     def on_film(self, points_px: np.ndarray) -> tuple[Point, ...]:
         """Takes points on the chest's grid, counted from its corner, to the film as it lies."""
-        upright = self.crop.place(points_px / GRID_PX)
-        points = self.prepared.field.place(turned_points(upright, -self.prepared.pose.quarter_turns))
-        return tuple((across, down) for across, down in points.round(4).tolist())
+        upright = (Box(across, down, across, down).within(self.crop) for across, down in (points_px / GRID_PX).tolist())
+        return tuple((round(point.left, 4), round(point.top, 4)) for point in map(self.prepared.box_on_film, upright))
 
     @cached_property
     def heart_ratio(self) -> HeartRatio | None:
@@ -42,7 +41,7 @@ class Examination:
         if ratio > _WIDEST_HEART:
             return None
         heart_left, heart_right, chest_left, chest_right = self.on_film(np.concatenate([heart, lungs]))
-        return HeartRatio(ratio, (heart_left, heart_right), (chest_left, chest_right), False)
+        return HeartRatio(ratio, (heart_left, heart_right), (chest_left, chest_right), self.film.view == "ap")
 
 
 def _width_line(mask: np.ndarray) -> np.ndarray:

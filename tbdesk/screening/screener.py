@@ -8,7 +8,7 @@ import numpy as np
 
 from tbdesk.domain.annotations import FOLDED_TASKS, LUNGS_TASK, MASK
 from tbdesk.domain.errors import UnusableImage
-from tbdesk.domain.language import Message, as_message
+from tbdesk.domain.language import Message
 from tbdesk.domain.results import MemberScore, NotScreened, Screened
 from tbdesk.domain.study import Source
 from tbdesk.imaging.film import Film
@@ -74,9 +74,9 @@ class FilmScreener:
         examination = Examination(film, age, prepared, crop, shipped, Chest.seen_in(shipped.maps, lungs))
         findings = tuple(finding for analyser in self._analysers for finding in analyser.analyse(examination))
         mask = self._lung_mask(examination, lungs, is_drawn=drawn_mask is not None)
-        notes = pose_notes(prepared.pose)
+        notes = [*prepared.notes, *pose_notes(prepared.pose)]
         if drawn_mask is not None:
-            notes.append(as_message(CORRECTED))
+            notes.append(CORRECTED)
         shows_disease = tb.score >= thresholds.upper or any(finding.regions for finding in findings)
         result = Screened(
             tb.score,
@@ -85,7 +85,7 @@ class FilmScreener:
             thresholds,
             tuple(MemberScore(name, score, self._uppers[name]) for name, score in tb.members.items()),
             notes=tuple(notes),
-            doubts=visibility_doubts(picture, lungs),
+            doubts=(*prepared.doubts, *visibility_doubts(picture, lungs)),
             findings=findings,
             heart=examination.heart_ratio,
             affected_share=affected_share(findings, mask),
