@@ -36,7 +36,7 @@ def films(tmp_path):
 
 @pytest.fixture(autouse=True)
 def quick_rescans(monkeypatch):
-    monkeypatch.setattr("tbdesk.ui.session.RESCAN_S", 0.1)
+    monkeypatch.setattr("tbdesk.desk.worklist.controller.RESCAN_S", 0.1)
 
 
 def visible_text(widget):

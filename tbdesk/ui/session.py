@@ -1,40 +1,29 @@
-"""What the panels share: the desk, the list on show, and the selected rows."""
+"""What the screens share: the desk, the list on show and the background service, joined to Qt's signals."""
 
 import asyncio
 import contextlib
-import dataclasses
-import itertools
 import time
 from collections import Counter
-from collections.abc import Collection, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Collection, Coroutine, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.feed.incoming import Feed
-from tbdesk.desk.worklist.lists import Query, Scope, arrange, count_outcomes, display_name, in_scope
+from tbdesk.desk.feed.service import BackgroundService
+from tbdesk.desk.worklist.controller import Listeners, Worklist
+from tbdesk.desk.worklist.lists import Query, Scope, display_name
 from tbdesk.desk.worklist.records import Row, Study
-from tbdesk.domain.annotations import (
-    READING,
-    READINGS,
-    TASKS,
-    Change,
-    field_title,
-    label_field,
-    second_label_field,
-    value_title,
-)
+from tbdesk.domain.annotations import Change, field_title, label_field, second_label_field, value_title
 from tbdesk.domain.errors import UserError
-from tbdesk.domain.language import tr
+from tbdesk.domain.language import tr, tr_n
+from tbdesk.domain.tasks import TASKS
 from tbdesk.domain.triage import Outcome
-from tbdesk.workspace import backups
 
-RESCAN_S = 3.0
 _ARRANGE_MS = 250
+_ARRANGE_SHARE = 1 / 20  # Of the window's time, while results pour into a long list.
 _CATCH_UP_MS = 1000
-_BACKUP_CHECK_S = 600
 
 
 class Session(QObject):
@@ -43,8 +32,11 @@ class Session(QObject):
     """The last chance to save what is being typed about the current study."""
     current_changed = Signal()
     content_changed = Signal()
-    """Something about a study changed, perhaps the current one."""
+    """Something about a study or a person changed, perhaps the current one."""
     said = Signal(str)
+    """A line for the top bar."""
+    noted = Signal(str)
+    """Something that the user must not miss, though nothing went wrong."""
     failed = Signal(str)
     ticked = Signal()
     opened = Signal()
@@ -53,119 +45,102 @@ class Session(QObject):
     def __init__(self, desk: Desk) -> None:
         super().__init__()
         self.desk = desk
-        self.query = Query()
-        self.rows: list[Row] = []
-        self.counts: Counter[Outcome | None] = Counter()
-        self.current: Row | None = None
-        self.position = -1
-        self.selected: list[Row] = []
-        self.is_listing = False
-        self._jumped_ahead: set[Row] = set()
-        self._working_on = READING
-        self._wants_first = False
+        self.worklist = Worklist(desk, Listeners(self.rows_changed.emit, self.leaving.emit, self.current_changed.emit))
+        self.select, self.step = self.worklist.select, self.worklist.step
         self._is_editing = False
         self._tasks: set[asyncio.Task[None]] = set()
         self._watching: asyncio.Task[None] | None = None
         self._reported_fault: Exception | None = None
         self._arranging = QTimer(self, singleShot=True)
         self._arranging.timeout.connect(self.arrange)
+        self._arrange_ms = _ARRANGE_MS
         self._catching_up = QTimer(self, interval=_CATCH_UP_MS)
         self._catching_up.timeout.connect(self._catch_up)
         self._catching_up.start()
-        self._arrange_ms = _ARRANGE_MS
         desk.on_change = self._on_change
-        self.feed = Feed(desk)
+        self.feed = BackgroundService(desk)
         self.feed.on_result = self._announce
-        self.spawn(self._back_up())
         self.spawn(self.feed.run())
+
+    @property
+    def query(self) -> Query:
+        return self.worklist.query
+
+    @property
+    def rows(self) -> list[Row]:
+        return self.worklist.rows
+
+    @property
+    def counts(self) -> Counter[Outcome | None]:
+        return self.worklist.counts
+
+    @property
+    def current(self) -> Row | None:
+        return self.worklist.current
 
     @property
     def study(self) -> Study | None:
         return self.current.study if self.current else None
 
     @property
+    def position(self) -> int:
+        return self.worklist.position
+
+    @property
+    def selected(self) -> list[Row]:
+        return self.worklist.selected
+
+    @property
+    def is_listing(self) -> bool:
+        return self.worklist.is_listing
+
+    @property
     def has_list(self) -> bool:
-        return bool(self.desk.paths) or self.query.scope is not Scope.FOLDER
+        return bool(self.desk.paths or self.rows) or self.query.scope is not Scope.FOLDER
+
+    def open(self, paths: Sequence[Path]) -> None:
+        with self.attempt():
+            self.worklist.open(paths)
+            if self._watching:
+                self._watching.cancel()
+            self._watching = self.spawn(self.worklist.watch())
+            self.opened.emit()
+
+    def change_query(self, **changes: Any) -> None:
+        self.worklist.change_query(**changes)
+        self.content_changed.emit()
+
+    def show_study(self, study_id: str) -> None:
+        """Makes a study the current one, wherever it is filed."""
+        if study := self.desk.records.studies.get(study_id):
+            if not self.has_list:
+                self.change_query(scope=Scope.EVERYONE)
+            self.worklist.show_study(study)
+
+    def arrange(self) -> None:
+        began = time.perf_counter()
+        self._arranging.stop()
+        self.worklist.arrange()
+        self._arrange_ms = max(_ARRANGE_MS, round(1000 * (time.perf_counter() - began) / _ARRANGE_SHARE))
 
     def toggle_pause(self) -> None:
         self.desk.screening.pause(not self.desk.screening.is_paused)
         self.rows_changed.emit()
 
-    def open(self, paths: Sequence[Path]) -> None:
-        with self.attempt():
-            self.desk.open(paths)
-            self.select(None)
-            self.is_listing = self._wants_first = True
-            self.change_query(scope=Scope.FOLDER, outcome=None, text="")
-            if self._watching:
-                self._watching.cancel()
-            self._watching = self.spawn(self._watch())
-            self.opened.emit()
-
-    def change_query(self, **changes: Any) -> None:
-        self.query = dataclasses.replace(self.query, **changes)
-        is_new_list = "scope" in changes
-        self._wants_first |= is_new_list
-        if is_new_list:
-            self.select(None)
-        self.arrange(keep_current=not changes.keys() & {"outcome", "unread_only", "text"})
-        self.content_changed.emit()
-
-    def arrange(self, keep_current: bool = True) -> None:
-        began = time.perf_counter()
-        self._arranging.stop()
-        self._follow_replaced_rows()
-        scoped = in_scope(self.desk, self.query)
-        self.counts = count_outcomes(scoped)
-        self.rows = arrange(self.desk, scoped, self.query, self.current if keep_current else None)
-        try:
-            self.position = self.rows.index(self.current) if self.current else -1
-        except ValueError:
-            self.select(None)
-        if len(self.selected) > 1:  # A row that is out of sight must not be labelled with the rest.
-            listed = set(self.rows)
-            self.selected = [row for row in self.selected if row in listed]
-        self.rows_changed.emit()
-        # The first row is chosen only once it is known to be the most urgent.
-        if (
-            self._wants_first
-            and self.rows
-            and not self.counts[None]
-            and not (self.is_listing and self.desk.screening.left)
-        ):
-            self.select(0)
-        self._arrange_ms = max(_ARRANGE_MS, round(20_000 * (time.perf_counter() - began)))
-
-    def select(self, position: int | None, selected: Sequence[Row] = ()) -> None:
-        row = None if position is None else self.rows[position]
-        is_another = row is not self.current
-        if is_another:
-            self.leaving.emit()
-        self.current, self.position = row, -1 if position is None else position
-        self.selected = list(selected) or ([row] if row else [])
-        if row:
-            self._wants_first = False
-            self._jumped_ahead.discard(row)
-            self.desk.screening.hurry(row)
-        if is_another:
-            self.current_changed.emit()
-
-    def step(self, by: int) -> None:
-        if self.rows:
-            self.select(min(max(self.position + by, 0), len(self.rows) - 1))
-
-    def next_to_do(self) -> Row | None:
-        position = self._next_position()
-        return None if position is None else self.rows[position]
-
-    def record_reading(self, reading: str) -> None:
-        if self.current and self.set_field(READING, reading):
+    def advance(self, is_done: Callable[[Row], object], all_done: str) -> None:
+        """Moves to the next row that is not done. `all_done` is said only if it is true of the whole list."""
+        if self.worklist.advance(is_done) or self.is_listing:
+            return
+        if hidden := self.worklist.count_left_out(is_done):
             self.said.emit(
-                tr("{reading}: {name}. Ctrl+Z takes it back").format(
-                    reading=tr(READINGS[reading]), name=display_name(self.current)
+                tr_n(
+                    "Those on show are done. The filter or the search hides {count:,} study that is not",
+                    "Those on show are done. The filter or the search hides {count:,} studies that are not",
+                    hidden,
                 )
             )
-            self._advance(READING, tr("Saved. Every study in this list is read"))
+        else:
+            self.said.emit(all_done)
 
     def record_label(self, value: str) -> None:
         task, rows = self.query.task, self.selected
@@ -182,14 +157,16 @@ class Session(QObject):
             )
             if rows and value:
                 who = display_name(rows[0]) if len(rows) == 1 else tr("{count} studies").format(count=len(rows))
-                self.said.emit(tr("{value}: {who}. Ctrl+Z takes it back").format(value=tr(TASKS[task][value]), who=who))
+                self.said.emit(tr("{value}: {who}. Ctrl+Z takes it back", value=tr(TASKS[task].labels[value]), who=who))
                 if self.query.scope is Scope.CHECK_THESE:
                     self.step(1)
                 else:
-                    self._advance(label_field(task), tr("Saved. Every study in this list is labelled"))
+                    self.advance(
+                        lambda row: row.field(label_field(task)), tr("Saved. Every study in this list is labelled")
+                    )
 
     def set_field(self, field: str, value: str, row: Row | None = None) -> bool:
-        """True once it is saved."""
+        """Returns whether it was saved."""
         with self.attempt():
             if row := row or self.current:
                 study = self.desk.study_of(row)
@@ -198,10 +175,16 @@ class Session(QObject):
         return False
 
     def apply(self, changes: Sequence[Change]) -> None:
-        # A reading or a label moves no row, and sorting a long list again would delay the next case.
-        self._is_editing = all(change.field == READING or ":" in change.field for change in changes)
-        try:
+        are_labels = all(":" in change.field for change in changes)
+        with self.keeping_order() if are_labels else contextlib.nullcontext():
             self.desk.editor.apply(changes)
+
+    @contextlib.contextmanager
+    def keeping_order(self) -> Iterator[None]:
+        """For an edit that moves no row: sorting a long list again would delay the next study."""
+        self._is_editing = True
+        try:
+            yield
         finally:
             self._is_editing = False
 
@@ -213,19 +196,14 @@ class Session(QObject):
                 self.said.emit(tr("Nothing to redo") if redo else tr("Nothing to undo"))
                 return
             study_id, field, _, value = changes[-1]
-            what = (
-                tr("{field} is now {value}").format(field=field_title(field), value=value_title(field, value))
-                if len(changes) == 1
-                else tr("{count} changes").format(count=len(changes))
-            )
-            self.said.emit(tr("Redone: {what}").format(what=what) if redo else tr("Undone: {what}").format(what=what))
-            study = self.desk.records.studies.get(study_id)
-            if study and study is not self.study and len({change.study_id for change in changes}) == 1:
-                self.leaving.emit()
-                self.current = next((row for row in self.rows if row.study is study), study.row)
-                self.selected = [self.current]
-                self.arrange()
-                self.current_changed.emit()
+            if len(changes) == 1:
+                what = tr("{field} is now {value}", field=field_title(field), value=value_title(field, value))
+            else:
+                what = tr_n("{count:,} change", "{count:,} changes", len(changes))
+            self.said.emit(tr("Redone: {what}", what=what) if redo else tr("Undone: {what}", what=what))
+            if len({change.study_id for change in changes}) == 1:
+                self.show_study(study_id)
+            self.content_changed.emit()
 
     @contextlib.contextmanager
     def attempt(self) -> Iterator[None]:
@@ -258,56 +236,17 @@ class Session(QObject):
         self.feed.close()
         self.desk.close()
 
-    def _advance(self, field: str, done: str) -> None:
-        self._working_on = field
-        position = self._next_position()
-        if position is None:
-            self.said.emit(done)
-        else:
-            self.select(position)
-
-    def _next_position(self) -> int | None:
-        """The next row that lacks what is being recorded. A TB film that screening has put above it comes first."""
-        field, rows = self._working_on, self.rows
-        if field == READING and not self.query.is_blind and self.query.column == "outcome":
-            for position, row in enumerate(itertools.islice(rows, max(self.position, 0))):
-                if row.outcome is not Outcome.TB:
-                    break
-                if row in self._jumped_ahead and not row.field(field):
-                    return position
-        around = itertools.chain(range(self.position + 1, len(rows)), range(self.position))
-        return next((position for position in around if not rows[position].field(field)), None)
-
     def _on_change(self, studies: Collection[Study]) -> None:
-        if (
-            self.current
-            and self.current.study
-            and self.desk.records.studies.get(self.current.study.id) is not self.current.study
-        ):
+        if self.study and self.worklist.is_current_replaced:
             self.arrange()
         elif not (self._is_editing or self._arranging.isActive()):
             self._arranging.start(self._arrange_ms if self.rows else 0)
-        if self.current and self.desk.screening.left:
-            self._jumped_ahead.update(
-                study.row for study in studies if study.outcome is Outcome.TB and study.row is not self.current
-            )
+        self.worklist.note_changes(studies)
         if not studies or self._is_editing or self.study in studies:
             self.content_changed.emit()
         if (fault := self.desk.screening.fault) and fault is not self._reported_fault:
             self._reported_fault = fault
-            self.failed.emit(tr("Screening is paused. {fault}").format(fault=fault))
-
-    def _follow_replaced_rows(self) -> None:
-        """After a reload the current row is a new object, and after an erasure it is gone."""
-        row, records = self.current, self.desk.records
-        if row is None or (
-            records.studies.get(row.study.id) is row.study if row.study else records.rows.get(row.source.key) is row
-        ):
-            return
-        successor = records.rows.get(row.source.key)
-        self.current = successor if successor and successor.source == row.source else None
-        self.selected, self.position = [self.current] if self.current else [], -1
-        self.current_changed.emit()
+            self.failed.emit(tr("Screening is paused. {fault}", fault=fault))
 
     def _catch_up(self) -> None:
         try:
@@ -317,26 +256,8 @@ class Session(QObject):
         self.ticked.emit()
 
     def _announce(self, study: Study) -> None:
-        outcome = "" if self.query.is_blind or study.outcome is None else f", {study.outcome.title}"
-        self.said.emit(
-            tr("From the X-ray machine: {name}{outcome}").format(name=display_name(study.row), outcome=outcome)
-        )
-
-    async def _watch(self) -> None:
-        """Looks again now and then, for files that were added, finished copying or went missing."""
-        while True:
-            began = time.monotonic()
-            await self.desk.opened.scan()
-            if self.is_listing:
-                self.is_listing = False
-                self.arrange()
-            await asyncio.sleep(
-                max(RESCAN_S, 30 * (time.monotonic() - began)) if self.desk.opened.count > 1000 else RESCAN_S
-            )
-
-    async def _back_up(self) -> None:
-        while True:
-            await asyncio.sleep(RESCAN_S)
-            with self.attempt():
-                await self.desk.run(backups.back_up_if_due, self.desk.database)
-            await asyncio.sleep(_BACKUP_CHECK_S)
+        name = display_name(study.row)
+        if self.query.is_blind or study.outcome is None:
+            self.said.emit(tr("From the X-ray machine: {name}", name=name))
+        else:
+            self.said.emit(tr("From the X-ray machine: {name}. {outcome}", name=name, outcome=study.outcome.title))

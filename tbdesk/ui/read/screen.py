@@ -4,6 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QTabWidget
 
+from tbdesk.desk.worklist.controller import is_read
 from tbdesk.domain.annotations import READING
 from tbdesk.domain.language import tr
 from tbdesk.ui import widgets
@@ -24,7 +25,7 @@ class ReadScreen(StudyScreen):
                 Action(
                     kind,
                     title,
-                    partial(session.record_reading, kind),
+                    partial(self._decide, kind),
                     key,
                     is_enabled=lambda: session.current,
                     is_checked=partial(self._is_decided, kind),
@@ -33,20 +34,6 @@ class ReadScreen(StudyScreen):
                     ("refer", tr("Refer"), "Ctrl+R"),
                     ("clear", tr("No referral"), "Ctrl+N"),
                     ("retake", tr("Retake"), "Ctrl+T"),
-                )
-            ),
-        )
-        self.action.add(
-            Menu.STUDY,
-            *(
-                Action(name, title, partial(self._report, name), key)
-                for name, title, key in (
-                    ("patient_report", tr("Print this patient's report…"), "Ctrl+P"),
-                    ("referral_list", tr("Referral list from this list…"), ""),
-                    ("save_pdfs", tr("Save this list's reports as PDF…"), ""),
-                    ("save_dicoms", tr("Save this list's results as DICOM…"), ""),
-                    ("send_study", tr("Send this result to the PACS"), ""),
-                    ("send_list", tr("Send this list's results to the PACS…"), ""),
                 )
             ),
         )
@@ -61,7 +48,6 @@ class ReadScreen(StudyScreen):
     def _is_decided(self, kind: str) -> bool:
         return bool(self.session.current and self.session.current.field(READING) == kind)
 
-    def _report(self, name: str) -> None:
-        from tbdesk.ui.reports.preview import Reports  # Slow to load.
-
-        getattr(Reports(self, self.session), name)()
+    def _decide(self, verdict: str) -> None:
+        if self.session.set_field(READING, verdict):
+            self.session.advance(is_read, tr("Saved. Every study in this list is read"))

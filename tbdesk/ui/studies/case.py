@@ -135,7 +135,7 @@ class CasePanel(QWidget):
         if self.is_comparing:
             await self._load_earlier(row)
         ahead = session.rows[session.position + 1 : session.position + 1 + _READ_AHEAD]
-        await self.loader.read_ahead([*filter(None, [session.next_to_do()]), *ahead])
+        await self.loader.read_ahead([*filter(None, [session.worklist.next_to_do()]), *ahead])
 
     async def _load_earlier(self, row: Row) -> None:
         earlier = self._session.desk.records.earlier(row.study) if row.study else None
