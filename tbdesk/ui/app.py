@@ -3,39 +3,35 @@
 import asyncio
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from types import TracebackType
+from typing import TYPE_CHECKING
 
 import qasync
 from PySide6.QtCore import QLibraryInfo, QLocale, QTranslator
 from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QApplication, QMessageBox
+from PySide6.QtWidgets import QApplication, QMessageBox, QWidget
 
 from tbdesk.desk.desk import Desk
+from tbdesk.desk.safekeeping import DamagedWorkspace, newest_backup, restore_backup
 from tbdesk.desk.worklist.lists import Scope
 from tbdesk.domain.errors import UserError
-from tbdesk.domain.language import tr, use_language
-from tbdesk.domain.resources import RESOURCES
+from tbdesk.domain.language import current_language, tr, use_language
+from tbdesk.domain.resources import RESOURCES, workspace_folder
+from tbdesk.jobs.log import log_fault
 from tbdesk.reports.printing import load_fonts
+from tbdesk.ui import dialogs
+from tbdesk.ui.setup.first_launch import FirstLaunch, is_first_launch
 from tbdesk.ui.theme import apply_theme
-from tbdesk.workspace import backups
-from tbdesk.workspace.database import DamagedWorkspace, workspace_folder
-from tbdesk.workspace.faults import log_fault
+
+if TYPE_CHECKING:
+    from tbdesk.ui.window import MainWindow
 
 
 def run_window(paths: Sequence[Path]) -> int:
     app = QApplication(["tbdesk"])
-    is_translated = use_language(QLocale.system().uiLanguages(), workspace_folder())
-    # These two hold text, which is translated as they load.
-    from tbdesk.ui import dialogs
-    from tbdesk.ui.window import MainWindow
-
-    qts_own = QTranslator(app)
-    # Qt's buttons and file dialogs follow only if tbdesk has a catalogue, so that one language shows.
-    if is_translated and qts_own.load(
-        QLocale.system(), "qtbase", "_", QLibraryInfo.path(QLibraryInfo.LibraryPath.TranslationsPath)
-    ):
-        app.installTranslator(qts_own)
+    speak = partial(_speak, QTranslator(app))
+    speak(*([current_language()] if current_language() else QLocale.system().uiLanguages()))
     app.setDesktopFileName("tbdesk")
     app.setWindowIcon(QIcon(str(RESOURCES / "tbdesk.png")))
     load_fonts()
@@ -48,52 +44,71 @@ def run_window(paths: Sequence[Path]) -> int:
         return 1
     with qasync.QEventLoop(app) as loop:
         asyncio.set_event_loop(loop)
-        window = MainWindow(desk)
+        windows: list[QWidget] = []  # Qt does not keep them alive.
 
-        def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-            if isinstance(error, KeyboardInterrupt):
-                window.close()
-            elif isinstance(error, UserError):
-                window.show_failure(str(error))
-            else:
-                log = log_fault(desk.database.folder, error)
-                window.show_failure(
-                    tr("tbdesk met a fault of its own. What was saved is safe. Details are in {log}").format(log=log)
-                )
+        def show_desk(paths: Sequence[Path], wants_practice: bool = False) -> None:
+            windows.append(_show_desk(desk, paths, wants_practice))
 
-        sys.excepthook = report
-        loop.set_exception_handler(
-            lambda _, context: report(type(error), error, None) if (error := context.get("exception")) else None
-        )
-        window.showMaximized()
-        if desk.notice:
-            window.show_failure(desk.notice)
-        if paths:
-            window.session.open(paths)
-        elif desk.settings.has_feed:
-            window.session.change_query(scope=Scope.FEED)
+        if paths or not is_first_launch(desk):
+            show_desk(paths)
+        else:
+            questions = FirstLaunch(desk, speak)
+            questions.answered.connect(show_desk)
+            questions.answered.connect(questions.close)
+            questions.showMaximized()
         loop.run_forever()
     return 0
 
 
-def _open_desk() -> Desk:
-    from tbdesk.ui import dialogs
+def _show_desk(desk: Desk, paths: Sequence[Path], wants_practice: bool) -> "MainWindow":
+    from tbdesk.ui.window import MainWindow  # Its text is translated as it loads.
 
+    window = MainWindow(desk)
+    sys.excepthook = lambda kind, error, trace: _report(window, error)
+    asyncio.get_event_loop().set_exception_handler(lambda _, context: _report(window, context.get("exception")))
+    window.showMaximized()
+    if desk.notice:
+        window.show_failure(desk.notice)
+    if paths:
+        window.session.open(paths)
+    elif desk.settings.has_feed:
+        window.session.change_query(scope=Scope.FEED)
+    if wants_practice:
+        window.practise()
+    return window
+
+
+def _speak(qts_own: QTranslator, *languages: str) -> None:
+    """Qt's buttons and file dialogs follow only if tbdesk has a catalogue, so that one language shows."""
+    QApplication.removeTranslator(qts_own)
+    folder = QLibraryInfo.path(QLibraryInfo.LibraryPath.TranslationsPath)
+    if use_language(languages) and qts_own.load(QLocale(current_language()), "qtbase", "_", folder):
+        QApplication.installTranslator(qts_own)
+
+
+def _report(window: "MainWindow", error: BaseException | None) -> None:
+    if isinstance(error, KeyboardInterrupt):
+        QApplication.closeAllWindows()
+    elif isinstance(error, UserError):
+        window.show_failure(str(error))
+    elif error:
+        text = tr("tbdesk met a fault of its own. What was saved is safe. Details are in {log}", log=log_fault(error))
+        window.show_failure(text)
+
+
+def _open_desk() -> Desk:
     folder = workspace_folder()
     try:
         return Desk(folder)
     except DamagedWorkspace:
-        newest = next(iter(backups.automatic_backups(folder)), None)
-        if newest is None:
+        if (newest := newest_backup(folder)) is None:
             raise
-        box = dialogs.tell(
-            None,
-            tr("The workspace is damaged. Restore the backup {name}? The damaged file will be kept.").format(
-                name=newest.name
-            ),
+        question = tr(
+            "The workspace is damaged. Restore the backup {name}? The damaged file will be kept.", name=newest.name
         )
+        box = dialogs.tell(None, question)
         box.setStandardButtons(QMessageBox.StandardButton.Yes | QMessageBox.StandardButton.No)
         if box.exec() != QMessageBox.StandardButton.Yes:
             raise
-        backups.restore(folder, newest)
+        restore_backup(folder, newest)
         return Desk(folder)

@@ -1,6 +1,6 @@
 """What frames every screen: the rail on the left, and the bar along the top."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QFontMetrics
@@ -52,7 +52,7 @@ class TopBar(QFrame):
         self.feed = widgets.button("", actions["show_feed"].trigger, role="flat")
         self.reader = widgets.button("", actions["switch_reader"].trigger, "account-circle-outline", "flat")
         self.reader.setToolTip(actions["switch_reader"].text())
-        layout = widgets.row(self.menus, self.message, self.feed, self.reader, margin=1, spacing=10)
+        self._layout = layout = widgets.row(self.menus, self.message, self.feed, self.reader, margin=1, spacing=10)
         layout.setStretch(1, 1)
         self.setLayout(layout)
         session.said.connect(self.say)
@@ -64,6 +64,11 @@ class TopBar(QFrame):
     def say(self, text: str) -> None:
         self.message.setText(text)
         self.message.setToolTip(widgets.tooltip(text) if text else "")
+
+    def show_practice(self, end: Callable[[], object]) -> None:
+        self.setStyleSheet("#top { background: #5a4410; }")
+        self._layout.addWidget(widgets.label(tr("Practice: nothing here is kept or counted"), wrap=False))
+        self._layout.addWidget(widgets.button(tr("End the practice"), end))
 
     def offer(self, action_sets: Sequence[ActionSet]) -> None:
         for kind, menu in self._menus.items():

@@ -6,14 +6,14 @@ from pathlib import Path
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QPlainTextEdit, QWidget
 
 from tbdesk import __version__
-from tbdesk.desk.worklist.lists import Scope, display_name
-from tbdesk.domain.language import tr
+from tbdesk.desk import safekeeping
+from tbdesk.desk.worklist.lists import Scope
+from tbdesk.domain.language import current_language, tr
+from tbdesk.domain.resources import workspace_folder
 from tbdesk.ui import dialogs, files
 from tbdesk.ui.actions import Action, ActionSet, Menu
 from tbdesk.ui.screen import Shell
 from tbdesk.ui.wording import DISCLAIMER
-from tbdesk.workspace import backups
-from tbdesk.workspace.database import BACKUPS
 
 
 class Commands:
@@ -22,16 +22,27 @@ class Commands:
 
     def add_to(self, actions: ActionSet) -> None:
         session = self._session
+
+        def is_real() -> bool:
+            return not self._shell.is_practice
+
         actions.add(
             Menu.FILE,
-            Action("open_folder", tr("Open a folder…"), self.open_folder, "Ctrl+O", "folder-open-outline"),
-            Action("open_files", tr("Open files…"), self.open_files, "Ctrl+Shift+O"),
+            Action(
+                "open_folder",
+                tr("Open a folder…"),
+                self.open_folder,
+                "Ctrl+O",
+                "folder-open-outline",
+                is_enabled=is_real,
+            ),
+            Action("open_files", tr("Open files…"), self.open_files, "Ctrl+Shift+O", is_enabled=is_real),
             Action("pause", tr("Pause or resume screening"), session.toggle_pause, "F8"),
         )
         actions.add(
             Menu.FILE,
-            Action("back_up", tr("Back up the workspace…"), self.back_up),
-            Action("restore", tr("Restore a backup…"), self.restore),
+            Action("back_up", tr("Back up the workspace…"), self.back_up, is_enabled=is_real),
+            Action("restore", tr("Restore a backup…"), self.restore, is_enabled=is_real),
         )
         actions.add(
             Menu.EDIT,
@@ -47,6 +58,7 @@ class Commands:
         actions.add(
             Menu.HELP,
             Action("selftest", tr("Self-test"), self.selftest),
+            Action("support", tr("Save a support file…"), self.save_support_file),
             Action("about", tr("About tbdesk"), self.about),
         )
 
@@ -62,57 +74,21 @@ class Commands:
         self._shell.show_screen("read")
         self._session.change_query(scope=Scope.FEED)
 
-    def about(self) -> None:
-        lines = [f"tbdesk {__version__}", DISCLAIMER, tr("Workspace: {folder}", folder=self._desk.database.folder)]
-        dialogs.tell(self._window, "\n\n".join(lines), QMessageBox.Icon.NoIcon).open()
-
     def back_up(self) -> None:
-        files.save_as(
-            self._window, self._session, "tbdesk-backup.sqlite", partial(backups.back_up, self._desk.database)
-        )
+        files.save_as(self._window, self._session, "tbdesk-backup.sqlite", partial(safekeeping.back_up, self._desk))
 
     def restore(self) -> None:
         async def run(backup: Path) -> None:
-            kept = await self._desk.run(backups.restore, self._desk.database.folder, backup)
-            self._desk.catch_up()
-            self._session.said.emit(tr("Restored. The workspace as it was is kept as {kept}").format(kept=kept))
+            kept = await safekeeping.restore_desk(self._desk, backup)
+            self._session.said.emit(tr("Restored. The workspace as it was is kept as {kept}", kept=kept))
 
-        if backup := files.choose_file(
-            self._window,
-            tr("Restore a backup"),
-            tr("Backups (*.sqlite);;All files (*)"),
-            self._desk.database.folder / BACKUPS,
-        ):
-            text = tr("Put {name} in the workspace's place? A copy of the workspace as it is now will be kept.").format(
-                name=backup.name
+        kinds, folder = tr("Backups (*.sqlite);;All files (*)"), safekeeping.backups_folder(self._desk)
+        if backup := files.choose_file(self._window, tr("Restore a backup"), kinds, folder):
+            text = tr(
+                "Put {name} in the workspace's place? A copy of the workspace as it is now will be kept.",
+                name=backup.name,
             )
             dialogs.confirm(self._window, text, tr("Restore"), lambda: self._session.spawn(run(backup)))
-
-    def erase_patient(self) -> None:
-        from tbdesk.desk.models.modelling import Modelling  # Slow to load.
-
-        modelling = Modelling(self._desk)
-
-        def erase() -> None:
-            with self._session.attempt():
-                modelling.erase_patient(study)
-                self._session.said.emit(tr("The patient was deleted"))
-
-        if row := self._session.current:
-            with self._session.attempt():
-                study = self._desk.study_of(row)
-                count = len(self._desk.records.same_patient(study))
-                text = tr(
-                    "Delete all that tbdesk holds of {name} (studies: {count}), with results, "
-                    "labels and history, from the workspace and its automatic backups? This cannot be "
-                    "undone.\n\nImages that tbdesk received over the network are deleted too. "
-                    "Other image files stay, and so do your own backups and exports, and what a PACS holds."
-                ).format(name=display_name(row), count=count)
-                for bundle in modelling.holding_pixels_of(self._desk.records.same_patient(study)):
-                    text += tr("\n\nThe model {name} holds this patient's film, and will be deleted too.").format(
-                        name=bundle.name
-                    )
-                dialogs.confirm(self._window, text, tr("Delete"), erase)
 
     def switch_reader(self) -> None:
         self._session.leaving.emit()
@@ -134,13 +110,25 @@ class Commands:
         from tbdesk.selftest.run import run_checks, verdict  # Slow to load.
 
         async def run() -> None:
-            checks, findings = run_checks(), []
-            while finding := await self._desk.run(next, checks, None):
-                findings.append(finding)
-                text.appendPlainText(str(finding))
-            text.appendPlainText(f"\n{verdict(findings)}.")
+            checks, results = run_checks(), []
+            while result := await self._desk.run(next, checks, None):
+                results.append(result)
+                text.appendPlainText(str(result))
+            text.appendPlainText(f"\n{verdict(results)}.")
 
-        text = QPlainTextEdit(tr("Checking this installation. It takes about a minute.\n"), readOnly=True)
+        text = QPlainTextEdit(tr("Checking this installation. It takes about a minute.") + "\n", readOnly=True)
         dialog = dialogs.show(self._window, tr("Self-test"), [text])
         task = self._session.spawn(run())
         dialog.finished.connect(lambda: task.cancel())
+
+    def save_support_file(self) -> None:
+        from tbdesk.selftest.support import SUGGESTED_NAME, write_support_file  # Slow to load.
+
+        meanwhile = tr("Making the support file, which holds nothing about patients. It takes a minute or two…")
+        files.save_as(self._window, self._session, SUGGESTED_NAME, write_support_file, meanwhile)
+
+    def about(self) -> None:
+        lines = [f"tbdesk {__version__}", DISCLAIMER, tr("Workspace: {folder}", folder=workspace_folder())]
+        if current_language() not in ("", "en"):
+            lines.append(tr("Translations were made by a language model, and nobody has reviewed them."))
+        dialogs.tell(self._window, "\n\n".join(lines), QMessageBox.Icon.NoIcon).open()

@@ -23,7 +23,9 @@ def choose_folder(parent: QWidget, title: str) -> Path | None:
     return Path(name) if name else None
 
 
-def save_as(parent: QWidget, session: Session, suggestion: str, write: Callable[[Path], object]) -> None:
+def save_as(
+    parent: QWidget, session: Session, suggestion: str, write: Callable[[Path], object], meanwhile: str = ""
+) -> None:
     """Asks where to save, and runs `write` in a thread."""
 
     async def run(target: Path) -> None:
@@ -32,5 +34,5 @@ def save_as(parent: QWidget, session: Session, suggestion: str, write: Callable[
 
     session.leaving.emit()
     if name := QFileDialog.getSaveFileName(parent, tr("Save as"), suggestion, f"*{Path(suggestion).suffix}")[0]:
-        session.said.emit(tr("Saving…"))
+        session.said.emit(meanwhile or tr("Saving…"))
         session.spawn(run(Path(name)))

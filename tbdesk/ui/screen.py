@@ -15,6 +15,7 @@ class Shell(Protocol):
     """The window, as a screen sees it."""
 
     session: Session
+    is_practice: bool
     action: ActionSet
     """The actions that work on every screen, such as undo."""
 

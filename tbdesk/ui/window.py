@@ -1,19 +1,21 @@
 """The main window. It only assembles the screens."""
 
+import asyncio
 import functools
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow, QMessageBox, QStackedWidget
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QCloseEvent
+from PySide6.QtWidgets import QMessageBox, QStackedWidget
 
 from tbdesk.desk.desk import Desk
+from tbdesk.desk.practice import PracticeDesk, prepare_practice
 from tbdesk.domain.language import tr
 from tbdesk.ui import dialogs, widgets
 from tbdesk.ui.actions import Action, ActionSet, Menu, key_text
 from tbdesk.ui.chrome import Rail, TopBar
 from tbdesk.ui.commands import Commands
+from tbdesk.ui.dropping import DropWindow
 from tbdesk.ui.screen import Screen
 from tbdesk.ui.screens import SCREENS
 from tbdesk.ui.session import Session
@@ -22,11 +24,14 @@ if TYPE_CHECKING:
     from tbdesk.ui.studies.pane import StudyPane
 
 
-class MainWindow(QMainWindow):
+class MainWindow(DropWindow):
+    closed = Signal()
+
     def __init__(self, desk: Desk, first_screen: str = "read") -> None:
         super().__init__()
-        self.setWindowTitle("tbdesk")
-        self.setAcceptDrops(True)
+        self.is_practice = isinstance(desk, PracticeDesk)
+        self.practice: MainWindow | None = None
+        self._preparing: asyncio.Task[None] | None = None
         self.session = session = Session(desk)
         self.screens: dict[str, Screen] = {}
         self.screen_name = ""
@@ -37,7 +42,10 @@ class MainWindow(QMainWindow):
         self._stack = QStackedWidget()
         self.setMenuWidget(self.top)
         self.setCentralWidget(widgets.holder(widgets.row(self.rail, self._stack, spacing=0)))
-        self.resize(1366, 720)
+        if self.is_practice:
+            self.top.show_practice(self.close)
+        self.dropped.connect(session.open)
+        session.noted.connect(lambda text: dialogs.tell(self, text, QMessageBox.Icon.Information).open())
         session.failed.connect(self.show_failure)
         session.opened.connect(self._show_opened)
         for signal in (session.current_changed, session.content_changed, session.rows_changed):
@@ -75,24 +83,38 @@ class MainWindow(QMainWindow):
         self.setWindowState(state & ~full if is_shown else state | full)
 
     def show_failure(self, text: str) -> None:
-        self.top.say(text)
-        if not any(box.isVisible() and box.text() == text for box in self.findChildren(QMessageBox)):
-            dialogs.tell(self, text).open()
+        window = self.practice if self.practice and self.practice.isVisible() else self
+        window.top.say(text)
+        if not any(box.isVisible() and box.text() == text for box in window.findChildren(QMessageBox)):
+            dialogs.tell(window, text).open()
 
-    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if any(url.isLocalFile() for url in event.mimeData().urls()):
-            event.acceptProposedAction()
+    def practise(self) -> None:
+        """Puts a second window, on a workspace of its own, in this one's place until it is closed."""
 
-    def dropEvent(self, event: QDropEvent) -> None:
-        # A drop that is taken as a move would make the file manager delete the films.
-        event.setDropAction(Qt.DropAction.CopyAction)
-        event.accept()
-        self.session.open([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+        async def run() -> None:
+            desk = PracticeDesk(*await self.session.desk.run(prepare_practice))
+            settings = self.session.desk.settings
+            desk.change_settings(
+                {"clinic": tr("Practice"), "reader": self.session.desk.editor.reader, "reading": settings.reading}
+            )
+            self.practice = window = MainWindow(desk)
+            window.closed.connect(self.show)
+            window.setGeometry(self.geometry())
+            window.setWindowState(self.windowState())
+            window.show()
+            window.session.open([desk.films])
+            self.top.say("")
+            self.hide()
+
+        if self._preparing is None or self._preparing.done():
+            self.top.say(tr("Drawing the practice films…"))
+            self._preparing = self.session.spawn(run())
 
     def closeEvent(self, event: QCloseEvent) -> None:
         for screen in self.screens.values():
             screen.stop()
         self.session.close()
+        self.closed.emit()
 
     @property
     def _action_sets(self) -> list[ActionSet]:
@@ -113,7 +135,17 @@ class MainWindow(QMainWindow):
                 for number, (name, entry) in enumerate(SCREENS.items(), 1)
             ),
         )
-        self.action.add(Menu.HELP, Action("keys", tr("Keys"), self._show_keys, "F1", "keyboard-outline"))
+        self.action.add(
+            Menu.HELP,
+            Action("keys", tr("Keys"), self._show_keys, "F1", "keyboard-outline"),
+            Action(
+                "practise",
+                tr("Practise on drawn films"),
+                self.practise,
+                icon="school-outline",
+                is_enabled=lambda: not self.is_practice,
+            ),
+        )
         Commands(self, self).add_to(self.action)
         self._closing_actions.add(Menu.FILE, Action("quit", tr("Quit"), self.close, "Ctrl+Q"))
 

@@ -36,6 +36,7 @@ class Welcome(QWidget):
         buttons = [
             widgets.button(tr("Open a folder…"), shell.action["open_folder"].trigger, "folder-open-outline", "primary"),
             widgets.button(tr("Show all studies"), lambda: session.change_query(scope=Scope.EVERYONE), "view-list"),
+            widgets.button(shell.action["practise"].text(), shell.action["practise"].trigger, "school-outline"),
         ]
         for button in buttons:
             button.setStyleSheet("font-size: 15px; padding: 10px 20px;")
