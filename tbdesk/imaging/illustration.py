@@ -13,7 +13,8 @@ from tbdesk.imaging.volume import Volume
 
 LONG_SIDE_PX = 1024
 _AMBER = (255, 160, 30)
-_BLUE = (90, 190, 255)
+_BLUE = (0, 130, 255)
+_TICK_PX = 9
 
 
 def illustrate(
@@ -37,7 +38,7 @@ def illustrate(
     picture = cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB)
     if result and result.heart:
         for line in (result.heart.heart, result.heart.chest):
-            cv2.polylines(picture, [_pixels_at(line, shown.shape)], False, _BLUE, 1, cv2.LINE_AA)
+            _draw_measure(picture, _pixels_at(line, shown.shape))
     if result and any(finding.regions for finding in result.lung_findings):
         _draw_outlines(picture, result)
     elif heatmap:
@@ -49,6 +50,12 @@ def illustrate(
         radius = (cavity.diameter_mm / 2 + 8) * LONG_SIDE_PX / extent.max()
         cv2.circle(picture, (int(across), int(down)), int(radius), _AMBER, 2, cv2.LINE_AA)
     return picture
+
+
+def _draw_measure(picture: np.ndarray, ends: np.ndarray) -> None:
+    across, down = ends[1] - ends[0]
+    tick = np.rint(np.array([down, -across]) * _TICK_PX / max(1, np.hypot(across, down))).astype(np.int32)
+    cv2.polylines(picture, [ends, *(np.array([end - tick, end + tick]) for end in ends)], False, _BLUE, 2, cv2.LINE_AA)
 
 
 def _draw_outlines(picture: np.ndarray, result: Screened) -> None:
