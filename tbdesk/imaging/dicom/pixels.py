@@ -105,7 +105,8 @@ def _stored_bits(words: np.ndarray, precision: int, dataset: Dataset) -> np.ndar
     if fits:
         return words
     declared = _cut_out(words, bits, 0, signed)
-    if not _wraps(declared, words):
+    is_sign_unextended = signed and bits < precision and lowest >= 0 and highest < 2**bits
+    if is_sign_unextended or not _wraps(declared, words):
         return declared
     overshoot = max(least - lowest, highest - most) / 2**bits
     if dataset.file_meta.TransferSyntaxUID in _LOSSY and overshoot < _MOST_OVERSHOOT:
