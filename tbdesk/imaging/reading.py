@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.domain.language import Message, as_message
@@ -15,6 +16,9 @@ from tbdesk.imaging.limits import check_size
 from tbdesk.imaging.pictures import decode_picture
 from tbdesk.imaging.volume import Volume
 from tbdesk.imaging.volume_files import read_volume
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +55,14 @@ def read_bytes(source: Source) -> bytes:
     """Returns the source's first file, which may lie in a zip."""
     with plain_causes(), opener(source) as open_part, open_part(parts(source)[0]) as file:
         return file.read()
+
+
+def header_dataset(source: Source) -> "Dataset":
+    """Returns the tags of a DICOM study's first file, without its pixels."""
+    from tbdesk.imaging.dicom.header import open_dataset  # pydicom is slow to load.
+
+    with plain_causes(), opener(source) as open_part, open_part(parts(source)[0]) as file:
+        return open_dataset(file, with_pixels=False)
 
 
 def shape_of(image: Image) -> tuple[int, int, int]:
