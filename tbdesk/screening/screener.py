@@ -15,7 +15,7 @@ from tbdesk.imaging.film import Film
 from tbdesk.imaging.findings import Findings, Overlays, failure
 from tbdesk.imaging.geometry import Box, Overlay, resized
 from tbdesk.imaging.masks import CORRECTED, DrawnMasks, unpack_mask
-from tbdesk.imaging.preparation import WORKING_PX, Prepared, prepare
+from tbdesk.imaging.preparation import WORKING_PX, Prepared
 from tbdesk.imaging.reading import Image, Stack, read
 from tbdesk.imaging.volume import Volume
 from tbdesk.models.bundle import Bundle
@@ -27,6 +27,7 @@ from tbdesk.models.lungs import MASK_PX, LungFinder, Lungs
 from tbdesk.models.visibility import visibility_doubts
 from tbdesk.screening.analysers import ANALYSERS
 from tbdesk.screening.examination import Examination
+from tbdesk.screening.framing import Framer
 from tbdesk.screening.modality import ModalityCheck
 from tbdesk.screening.overlays import affected_share, heatmap
 from tbdesk.screening.retake import retake_advice
@@ -36,11 +37,11 @@ class Locator:
     """Sets a film upright and finds its lungs, for screening and for training alike."""
 
     def __init__(self, models: ModelSet) -> None:
-        self._inspector = Inspector(models.inspector)
         self._lungs = LungFinder(models.lungs)
+        self._framer = Framer(Inspector(models.inspector), self._lungs)
 
     def locate(self, film: Film, drawn_mask: np.ndarray | None) -> tuple[Prepared, Lungs]:
-        prepared = self._inspector.upright(prepare(film))
+        prepared = self._framer.upright(film)
         if drawn_mask is None:
             lungs = self._lungs.find(prepared.picture)
         else:
