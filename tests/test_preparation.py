@@ -81,7 +81,7 @@ def test_a_label_far_outside_the_window_does_not_count(tmp_path, label, width):
 def test_a_curve_that_hides_the_chest_is_not_used(tmp_path, tags):
     result = prepared(tmp_path, **tags)
     assert difference(result) < 0.001
-    assert "hides part of the chest" in "".join(result.notes + result.doubts)
+    assert bool(result.doubts) == ("VOILUTFunction" in tags)
 
 
 @pytest.mark.parametrize(

@@ -104,14 +104,11 @@ def prepare(film: Film, frame: Box = WHOLE) -> Prepared:
     if not high > low:
         raise UnusableImage(_BLANK)
     picture = np.clip((picture - np.float32(low)) / np.float32(high - low), 0, 1)
-    notes, doubts = list(film.notes), list(film.doubts)
-    if toning:
-        notes += toning.notes
-        doubts += toning.doubts
+    notes, doubts = list(film.notes), film.doubts + (toning.doubts if toning else ())
     if film.is_mirrored:
         picture = np.ascontiguousarray(picture[:, ::-1])
         notes.append(Message("The header says that the film is mirrored, and it was scored the right way round"))
-    return Prepared(picture, field.within(frame), POSES[0], film.is_mirrored, tuple(notes), tuple(doubts))
+    return Prepared(picture, field.within(frame), POSES[0], film.is_mirrored, tuple(notes), doubts)
 
 
 def network_input(

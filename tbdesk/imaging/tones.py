@@ -19,7 +19,6 @@ _SLACK = 0.005  # Of a window's width.
 class Toning(NamedTuple):
     apply: Callable[[np.ndarray], np.ndarray]
     """From a film's pixels to values that rise with the brightness, before MONOCHROME1 inverts them."""
-    notes: tuple[Message, ...] = ()
     doubts: tuple[Message, ...] = ()
 
 
@@ -45,7 +44,7 @@ def file_toning(film: Film, sample: np.ndarray) -> Toning | None:
         return np.clip(film.values(pixels), least, most)
 
     if is_straight:
-        return Toning(without_curve, notes=(Message("The file's window hides part of the chest, and was not used"),))
+        return Toning(without_curve)  # Only the clipping is lost.
     return Toning(without_curve, doubts=(Message("The file's curve hides part of the chest, and was not used"),))
 
 
