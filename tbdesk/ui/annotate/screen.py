@@ -6,7 +6,7 @@ from tbdesk.domain.language import tr
 from tbdesk.ui import widgets
 from tbdesk.ui.actions import Action, Menu
 from tbdesk.ui.annotate.commands import LabelCommands
-from tbdesk.ui.panels.labels import LABEL_KEYS, LabelPanel
+from tbdesk.ui.annotate.panel import LABEL_KEYS, LabelPanel
 from tbdesk.ui.screen import Shell
 from tbdesk.ui.studies.pane import StudyScreen
 
