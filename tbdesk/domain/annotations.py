@@ -49,7 +49,18 @@ FOLLOW_UP_STAGES = {
     "result": to_translate("Result given"),
     "treated": to_translate("On treatment"),
 }
-LESION_KINDS = ("cavity", "consolidation", "nodule", "effusion", "scar", "other")
+LESION_TITLES = {
+    "cavity": to_translate("Cavity"),
+    "consolidation": to_translate("Consolidation"),
+    "nodule": to_translate("Nodule"),
+    "effusion": to_translate("Effusion"),
+    "scar": to_translate("Scar"),
+    "other": to_translate("Other"),
+    "lymph_node": to_translate("Lymph node"),
+    "miliary": to_translate("Miliary"),
+}
+LESION_KINDS = tuple(LESION_TITLES)
+"""A COCO export numbers them in this order, so a new kind goes last."""
 OLDEST_YEARS = 130
 
 READING, FOLLOW_UP, NOTE, LESIONS, LABS = "reading", "follow_up", "note", "lesions", "labs"
@@ -76,6 +87,11 @@ class Lesion(NamedTuple):
     points: tuple[tuple[float, float], ...]
     """In pixels of the study as shown: two corners of a box, or the three or more of a polygon."""
     slice: int = 0
+
+    @property
+    def title(self) -> str:
+        """An imported lesion may be of a kind that tbdesk does not know."""
+        return tr(LESION_TITLES[self.kind]) if self.kind in LESION_TITLES else self.kind
 
     @property
     def bounds(self) -> tuple[float, float, float, float]:
@@ -162,7 +178,7 @@ def value_title(field: str, value: str) -> str:
     if is_mask_field(field):
         return "corrected"
     if field == LESIONS:
-        return ", ".join(lesion.kind for lesion in unpack_lesions(value))
+        return ", ".join(lesion.title for lesion in unpack_lesions(value))
     if field == LABS:
         return "; ".join(" ".join(filter(None, lab)) for lab in unpack_labs(value))
     return value
