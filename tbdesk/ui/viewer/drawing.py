@@ -5,8 +5,8 @@ from collections import defaultdict
 
 import cv2
 import numpy as np
-from PySide6.QtCore import QLineF, QObject, QPointF, QRect, Qt, Signal
-from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
+from PySide6.QtCore import QEvent, QLineF, QObject, QPointF, QRect, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPen
 
 from tbdesk.desk.worklist.viewing import AXIAL
 from tbdesk.domain.annotations import LESION_KINDS, Lesion
@@ -14,18 +14,12 @@ from tbdesk.domain.language import tr
 from tbdesk.imaging.film import Film
 from tbdesk.ui.theme import LESION_COLOUR, RULER_COLOUR, TEXT
 from tbdesk.ui.viewer.canvas import Canvas
+from tbdesk.ui.viewer.grips import Grip, grip_at, handles, on_screen, rounded, under
 from tbdesk.ui.viewer.painting import draw_text
 from tbdesk.ui.viewer.viewer import Viewer
 
-TOOLS = {
-    "window": tr("Window"),
-    "ruler": tr("Ruler"),
-    "box": tr("Box"),
-    "polygon": tr("Polygon"),
-    "brush": tr("Brush"),
-    "eraser": tr("Eraser"),
-}
-_GRAB_PX = 8
+LESION_TOOLS = ("box", "polygon")
+_GRAB_PX, _CLICK_PX = 8, 2
 _BRUSH_PX = (2.0, 150.0)
 
 
@@ -34,6 +28,7 @@ class Drawing(QObject):
     mask_drawn = Signal(int)
     """With the slice that was painted."""
     refused = Signal(str)
+    chosen_changed = Signal()
 
     def __init__(self, viewer: Viewer) -> None:
         super().__init__()
@@ -44,9 +39,12 @@ class Drawing(QObject):
         """On the screen, so zooming in gives a finer brush."""
         self.lesions: list[Lesion] = []
         self.chosen = -1
+        """The number of the lesion that keys and a drag from within act on."""
+        self.proposal: Lesion | None = None
+        """One of the model's outlines, shown as it would be accepted."""
         self.rulers: defaultdict[tuple[int, int], list[QLineF]] = defaultdict(list)
         self._points: list[QPointF] = []
-        self._grabbed: tuple[int, int] | None = None
+        self._grabbed: Grip | None = None
         self._side = self._slice = 0
         for canvas in viewer.canvases:
             canvas.decorate = self._decorate
@@ -54,6 +52,7 @@ class Drawing(QObject):
             canvas.dragged.connect(lambda point, canvas=canvas: self._drag(canvas, point))
             canvas.released.connect(lambda point, canvas=canvas: self._release(canvas, point))
             canvas.double_clicked.connect(self.finish_polygon)
+            canvas.installEventFilter(self)
 
     @property
     def is_busy(self) -> bool:
@@ -69,7 +68,21 @@ class Drawing(QObject):
 
     def clear(self) -> None:
         self.rulers.clear()
-        self._points, self._grabbed = [], None
+        self._points, self._grabbed, self.chosen, self.proposal = [], None, -1, None
+
+    def choose(self, number: int) -> None:
+        self.chosen = number
+        self.chosen_changed.emit()
+        self._viewer.refresh()
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Lets the pointer show what a drag would do."""
+        is_hover = event.type() == QEvent.Type.MouseMove and isinstance(event, QMouseEvent) and not event.buttons()
+        if is_hover and self.tool in LESION_TOOLS and isinstance(watched, Canvas) and watched.viewing:
+            assert isinstance(event, QMouseEvent)
+            grip = self._grip_at(watched, watched.to_plane(event.position()))
+            watched.setCursor(grip.cursor(watched.to_screen()) if grip else Qt.CursorShape.CrossCursor)
+        return False
 
     def resize_brush(self, factor: float) -> None:
         self.brush_px = min(max(self.brush_px * factor, _BRUSH_PX[0]), _BRUSH_PX[1])
@@ -105,8 +118,9 @@ class Drawing(QObject):
             )
             self._points = [point]
             self._drag(canvas, point)
-        elif self.tool != "ruler" and not self._points and (grabbed := self._corner_at(canvas, point)):
-            self._grabbed = grabbed
+        elif self.tool in LESION_TOOLS and (grip := self._grip_at(canvas, point)):
+            self._grabbed = grip
+            self.choose(grip.number)
         elif self.tool != "polygon":
             self._points = [point, point] if self.tool == "ruler" else [_inside(canvas, point)] * 2
         elif len(self._points) > 2 and _screen_distance(canvas, point, self._points[0]) < _GRAB_PX:
@@ -118,10 +132,10 @@ class Drawing(QObject):
     def _drag(self, canvas: Canvas, point: QPointF) -> None:
         assert canvas.viewing
         if self._grabbed:
-            number, corner = self._grabbed
-            points = list(self.lesions[number].points)
-            points[corner] = _rounded(_inside(canvas, point))
-            self.lesions[number] = self.lesions[number]._replace(points=tuple(points))
+            grip, (rows, columns) = self._grabbed, canvas.viewing.film(canvas.axis).pixels.shape
+            # A click that only chooses a lesion must not shift it.
+            if self.lesions[grip.number] != grip.lesion or _screen_distance(canvas, point, grip.start) > _CLICK_PX:
+                self.lesions[grip.number] = grip.dragged_to(point, columns, rows)
         elif self._points and self.tool in ("brush", "eraser") and canvas.viewing.mask is not None:
             radius = self.brush_px / math.sqrt(abs(canvas.to_screen().determinant()))
             ends = [(math.floor(end.x()), math.floor(end.y())) for end in (self._points[-1], point)]
@@ -139,30 +153,39 @@ class Drawing(QObject):
     def _release(self, canvas: Canvas, point: QPointF) -> None:
         self._drag(canvas, point)
         if self._grabbed:
-            self._grabbed = None
-            self.lesions_drawn.emit([lesion.tidied() for lesion in self.lesions])
+            grip, self._grabbed = self._grabbed, None
+            if not self.lesions[grip.number].area:
+                self.lesions[grip.number] = grip.lesion
+            if self.lesions[grip.number] != grip.lesion:
+                self.lesions_drawn.emit([lesion.tidied() for lesion in self.lesions])
         elif self.tool in ("ruler", "box") and self._points:
             if _screen_distance(canvas, *self._points) >= _GRAB_PX / 2:
                 if self.tool == "ruler":
                     self.rulers[canvas.axis, self._slice].append(QLineF(self._points[0], self._points[1]))
                 else:
                     self._add_lesion()
+            elif self.tool == "box":
+                self.choose(under(self._on_slice(canvas), point))
             self._points = []
         else:
             self.finish_stroke()
 
     def _add_lesion(self) -> None:
-        lesion = Lesion(self.kind, tuple(map(_rounded, self._points)), self._slice).tidied()
+        lesion = Lesion(self.kind, tuple(map(rounded, self._points)), self._slice).tidied()
         self._points = []
         if lesion.area:
+            self.choose(-1)  # The next key names the kind of the next lesion, and not of this one.
             self.lesions_drawn.emit([*self.lesions, lesion])
 
-    def _corner_at(self, canvas: Canvas, point: QPointF) -> tuple[int, int] | None:
-        for number, lesion in enumerate(self.lesions):
-            for corner, place in enumerate(lesion.points):
-                if lesion.slice == self._slice and _screen_distance(canvas, point, QPointF(*place)) < _GRAB_PX:
-                    return number, corner
-        return None
+    def _on_slice(self, canvas: Canvas) -> dict[int, Lesion]:
+        assert canvas.viewing
+        index = canvas.viewing.cursor[AXIAL] if canvas.axis == AXIAL else None
+        return {number: lesion for number, lesion in enumerate(self.lesions) if lesion.slice == index}
+
+    def _grip_at(self, canvas: Canvas, point: QPointF) -> Grip | None:
+        if self._points:
+            return None
+        return grip_at(self._on_slice(canvas), self.chosen, point, canvas.to_screen(), _GRAB_PX)
 
     def _decorate(self, canvas: Canvas, painter: QPainter) -> None:
         assert canvas.viewing
@@ -177,23 +200,35 @@ class Drawing(QObject):
             _tag(painter, transform.map(line.p2()), length_text(canvas.viewing.film(canvas.axis), line), RULER_COLOUR)
         if canvas.axis != AXIAL:
             return
-        unfinished = (
-            [Lesion("", tuple(map(_rounded, points)), index)] if points and self.tool in ("box", "polygon") else []
-        )
-        for number, lesion in enumerate([*self.lesions, *unfinished]):
-            if lesion.slice == index:
-                is_open = not lesion.kind and self.tool == "polygon"
-                outline = transform.map(
-                    QPolygonF([QPointF(*place) for place in (lesion.points if is_open else lesion.outline)])
-                )
-                painter.setPen(QPen(QColor(LESION_COLOUR), 3 if number == self.chosen else 1.5))
-                (painter.drawPolyline if is_open else painter.drawPolygon)(outline)
-                for place in lesion.points if self.tool in ("box", "polygon") else ():
-                    painter.drawEllipse(transform.map(QPointF(*place)), 3, 3)
-                _tag(painter, outline.boundingRect().topLeft(), lesion.kind, LESION_COLOUR)
+        self._draw_lesions(canvas, painter)
+        if points and self.tool in LESION_TOOLS:
+            unfinished = Lesion("", tuple(map(rounded, points)), index)
+            painter.setPen(QPen(QColor(LESION_COLOUR), 1.5))
+            if self.tool == "box":
+                painter.drawPolygon(on_screen(unfinished.outline, transform))
+            else:
+                painter.drawPolyline(on_screen(unfinished.points, transform))
+                for point in points:
+                    painter.drawEllipse(transform.map(point), 3, 3)
         if self.tool in ("brush", "eraser") and canvas.pointer is not None:
             painter.setPen(QColor(TEXT))
             painter.drawEllipse(canvas.pointer, self.brush_px, self.brush_px)
+
+    def _draw_lesions(self, canvas: Canvas, painter: QPainter) -> None:
+        transform = canvas.to_screen()
+        if self.proposal:
+            painter.setPen(QPen(QColor(LESION_COLOUR), 2, Qt.PenStyle.DashLine))
+            painter.drawPolygon(on_screen(self.proposal.outline, transform))
+        for number, lesion in self._on_slice(canvas).items():
+            outline = on_screen(lesion.outline, transform)
+            painter.setPen(QPen(QColor(LESION_COLOUR), 2.5 if number == self.chosen else 1.5))
+            painter.drawPolygon(outline)
+            if self.tool in LESION_TOOLS:
+                side = 8 if number == self.chosen else 5
+                for place in handles(lesion):
+                    centre = transform.map(QPointF(*place))
+                    painter.fillRect(QRectF(centre.x() - side / 2, centre.y() - side / 2, side, side), LESION_COLOUR)
+            _tag(painter, outline.boundingRect().topLeft(), lesion.title, LESION_COLOUR)
 
 
 def length_text(film: Film, line: QLineF) -> str:
@@ -218,10 +253,6 @@ def _inside(canvas: Canvas, point: QPointF) -> QPointF:
     assert canvas.viewing
     rows, columns = canvas.viewing.film(canvas.axis).pixels.shape
     return QPointF(min(max(point.x(), 0), columns), min(max(point.y(), 0), rows))
-
-
-def _rounded(point: QPointF) -> tuple[float, float]:
-    return round(point.x(), 1), round(point.y(), 1)
 
 
 def _screen_distance(canvas: Canvas, first: QPointF, second: QPointF) -> float:
