@@ -13,35 +13,31 @@ import numpy as np
 
 from benchmarks.common import data_folder
 from benchmarks.scans import scans
-from tbdesk.evaluation.classes import Judged, class_figures
+from tbdesk.domain.tasks import MDR, TB_TYPE
+from tbdesk.evaluation.descriptions import with_interval
+from tbdesk.evaluation.figures import figures
 from tbdesk.imaging.ct.inputs import centred
 from tbdesk.imaging.ct.lungs import DENSE_HU, mask_lungs
 from tbdesk.imaging.volume import AIR_HU, Grid, Volume
-from tbdesk.jobs.progress import Reporter
-from tbdesk.models.catalogue import Catalogue
-from tbdesk.models.folded import load_member
-from tbdesk.screening.modality import NOBODY
+from tbdesk.models.kinds import load_model
 from tbdesk.screening.scans import Scan
-from tbdesk.training import recipes
-from tbdesk.training.bench import Bench
-from tbdesk.training.folding import train_folded
-from tbdesk.training.members import fit_member, truth_of
-from tbdesk.training.splitting import pupil_folds
-from tbdesk.training.subjects import Pupil
+from tbdesk.training.building import build
+from tbdesk.training.context import TrainingContext
+from tbdesk.training.data.example import Example, predictions_of
+from tbdesk.training.data.splitting import folds
+from tbdesk.training.methods import cross_validation
+from tbdesk.training.named_recipes import named
+from tbdesk.training.recipes import Recipe
 
 LABELS = ("ds", "mdr")
 COPIES = 60
-SVM = recipes.named("mdr")
+SVM = named(MDR)
 NETWORK = dataclasses.replace(
-    recipes.named("mdr", "seven-conv"), preparation="lung-box", input_px=64, slices=48, steps=800, batch=8, rate=2e-3
+    named(MDR, "seven-conv"), preparation="lung-box", input_px=64, slices=48, steps=800, batch=8, rate=2e-3
 )
 NODULE_NETWORK = dataclasses.replace(
-    recipes.named("mdr", "flatten3"), input_px=48, slices=12, steps=300, batch=32, optimiser="adam", rate=3e-3
+    named(MDR, "flatten3"), input_px=48, slices=12, steps=300, batch=32, optimiser="adam", rate=3e-3
 )
-
-
-def bench() -> Bench:
-    return Bench("mdr", Catalogue(), Reporter())
 
 
 def shrunk(volume: Volume) -> Volume:
@@ -74,8 +70,8 @@ def varied_copy(rng: np.random.Generator, volume: Volume, lung_places: np.ndarra
     return dataclasses.replace(volume, voxels=(moved[..., :: rng.choice([-1, 1])] + noise).astype(np.int16))
 
 
-def planted_pupils(data: Path) -> dict[recipes.Recipe, list[Pupil]]:
-    rng, pupils = np.random.default_rng(0), defaultdict(list)
+def planted_examples(data: Path) -> dict[Recipe, list[Example]]:
+    rng, examples = np.random.default_rng(0), defaultdict(list)
     patients = {name[:9] if "Thorax" not in name else "a0002": volume for name, volume in scans(data).items()}
     for patient, volume in ((name, shrunk(volume)) for name, volume in patients.items()):
         places = np.argwhere((mask_lungs(volume) > 0) & (volume.voxels < -600))
@@ -83,40 +79,47 @@ def planted_pupils(data: Path) -> dict[recipes.Recipe, list[Pupil]]:
             scan = Scan(varied_copy(rng, volume, places, number % 2 * rng.integers(6, 11)), {})
             for recipe in (SVM, NETWORK):
                 values = scan.values(dataclasses.asdict(recipe))
-                pupils[recipe].append(Pupil(f"{patient}-{number}", patient, LABELS[number % 2], values, NOBODY))
-    return pupils
+                examples[recipe].append(Example(f"{patient}-{number}", patient, LABELS[number % 2], stored=values))
+    return examples
 
 
-def auc_text(pupils: list[Pupil], scores: np.ndarray, groups: list[str]) -> str:
-    found = class_figures(Judged(LABELS, truth_of(pupils, LABELS), groups, scores))
-    return "{:.3f} ({:.2f} to {:.2f})".format(found["auc"], *found["auc_ci"])
+def auc_text(examples: list[Example], scores: np.ndarray, groups: list[str]) -> str:
+    grouped = [dataclasses.replace(example, patient=group) for example, group in zip(examples, groups, strict=True)]
+    return with_interval(figures(predictions_of(grouped, LABELS, scores)), "auc")
 
 
 def report_planted(data: Path, scratch: Path) -> None:
-    made = planted_pupils(data)
-    for recipe, pupils in made.items():
-        for patient in dict.fromkeys(pupil.patient for pupil in pupils):
-            taught, held = ([pupil for pupil in pupils if (pupil.patient == patient) == side] for side in (False, True))
-            member = load_member(fit_member(recipe, taught, LABELS, scratch / f"{recipe.method}-{patient}", bench()))
-            margins = np.array([member.margins(pupil.subject) for pupil in held])
+    made = planted_examples(data)
+    for recipe, examples in made.items():
+        for patient in dict.fromkeys(example.patient for example in examples):
+            taught, held = (
+                [example for example in examples if (example.patient == patient) == side] for side in (False, True)
+            )
+            member = load_model(build(recipe, taught, scratch / f"{recipe.method}-{patient}", TrainingContext(MDR)))
+            margins = np.array([member.margins(example.inputs) for example in held])
             print(
                 f"{recipe.architecture or 'SVM'}, {patient} left out: AUC "
-                f"{auc_text(held, margins, [pupil.study_id for pupil in held])}",
+                f"{auc_text(held, margins, [example.study_id for example in held])}",
                 flush=True,
             )
     # Each copy counts as a patient here, or four patients would be refused for being too few.
-    copies, refused = [dataclasses.replace(pupil, patient=pupil.study_id) for pupil in made[SVM]], 0
-    print("True labels:", train_folded(SVM, copies, 0, scratch / "true", bench())[0].refusal or "allowed")
+    copies, refused = [dataclasses.replace(example, patient=example.study_id) for example in made[SVM]], 0
+    print(
+        "True labels:",
+        cross_validation.train(SVM, copies, 0, scratch / "true", TrainingContext(MDR))[0].refusal or "allowed",
+    )
     for seed in range(20):
-        labels = np.random.default_rng(seed).permutation([pupil.label for pupil in copies]).tolist()
-        shuffled = [dataclasses.replace(pupil, label=label) for pupil, label in zip(copies, labels, strict=True)]
-        refused += bool(train_folded(SVM, shuffled, 0, scratch / f"shuffle-{seed}", bench())[0].refusal)
+        labels = np.random.default_rng(seed).permutation([example.label for example in copies]).tolist()
+        shuffled = [dataclasses.replace(example, label=label) for example, label in zip(copies, labels, strict=True)]
+        refused += bool(
+            cross_validation.train(SVM, shuffled, 0, scratch / f"shuffle-{seed}", TrainingContext(MDR))[0].refusal
+        )
     print(f"Shuffled labels: refused in {refused} of 20", flush=True)
 
 
 def report_nodules(data: Path, scratch: Path) -> None:
     """Malignant stands where the second label does."""
-    recipe, sizes, pupils = NODULE_NETWORK, {}, []
+    recipe, sizes, examples = NODULE_NETWORK, {}, []
     with np.load(data / "nodules" / "stacks.npz") as stacks, (data / "nodules" / "labels.csv").open() as file:
         for row in csv.DictReader(file):
             stack = stacks[row["key"]]
@@ -125,44 +128,46 @@ def report_nodules(data: Path, scratch: Path) -> None:
             levels = centred(
                 np.uint8((stack > 0) * 128 + stack // 2), (recipe.slices, recipe.input_px, recipe.input_px)
             )
-            pupils.append(Pupil(row["key"], row["exam"], LABELS[row["label"] == "malignant"], levels, NOBODY))
-    bundle, report = train_folded(recipe, pupils, 5, scratch / "nodules", bench())
-    members = {member.name: load_member(member) for member in bundle.member_bundles()}
+            examples.append(Example(row["key"], row["exam"], LABELS[row["label"] == "malignant"], stored=levels))
+    bundle, report = cross_validation.train(recipe, examples, 5, scratch / "nodules", TrainingContext(MDR))
+    members = {member.name: load_model(member) for member in bundle.member_bundles()}
     by_fold = []
-    for number, fold in enumerate(pupil_folds(pupils, 5), start=1):
+    for number, fold in enumerate(folds(examples, 5), start=1):
         scores = (
-            [members[f"fold-{number}"].margins(pupil.subject) for pupil in fold],
-            [(0, sizes[pupil.study_id]) for pupil in fold],
+            [members[f"fold-{number}"].margins(example.inputs) for example in fold],
+            [(0, sizes[example.study_id]) for example in fold],
         )
         by_fold.append(
-            [float(auc_text(fold, np.array(each), [pupil.patient for pupil in fold])[:5]) for each in scores]
+            [float(auc_text(fold, np.array(each), [example.patient for example in fold])[:5]) for each in scores]
         )
     by_size = auc_text(
-        pupils, np.array([(0, sizes[pupil.study_id]) for pupil in pupils]), [pupil.patient for pupil in pupils]
+        examples,
+        np.array([(0, sizes[example.study_id]) for example in examples]),
+        [example.patient for example in examples],
     )
-    print("Nodules, 3D CNN: AUC {:.3f} ({:.2f} to {:.2f})".format(report["alone"]["auc"], *report["alone"]["auc_ci"]))
+    print("Nodules, 3D CNN: AUC", with_interval(report.alone, "auc"))
     print(f"Size alone: {by_size}. By fold, CNN and size: {by_fold}")
 
 
 def report_memory(_: Path, scratch: Path) -> None:
     """500 volumes of noise at full size. Memory does not grow with the steps, so there are few."""
-    rng, pupils = np.random.default_rng(0), []
+    rng, examples = np.random.default_rng(0), []
     for number in range(500):
         np.save(path := scratch / f"{number}.npy", rng.integers(0, 255, (100, 250, 250), np.uint8))
-        pupils.append(Pupil(str(number), str(number), LABELS[number % 2], path, NOBODY))
-    train_folded(dataclasses.replace(recipes.named("mdr", "flatten3"), steps=3), pupils, 0, scratch / "many", bench())
+        examples.append(Example(str(number), str(number), LABELS[number % 2], stored=path))
+    cross_validation.train(
+        dataclasses.replace(named(MDR, "flatten3"), steps=3), examples, 0, scratch / "many", TrainingContext(MDR)
+    )
     print(f"flatten3 on 500 scans: at most {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
-    for name, task in (("flatten-x", "mdr"), ("seven-conv", "tb-type")):
-        recipe = dataclasses.replace(recipes.named(task, name), steps=3)
+    for name, task in (("flatten-x", MDR), ("seven-conv", TB_TYPE)):
+        recipe = dataclasses.replace(named(task, name), steps=3)
         few = [
             dataclasses.replace(
-                pupil, stored=centred(pupil.subject.values, (recipe.slices, recipe.input_px, recipe.input_px))
+                example, stored=centred(example.values, (recipe.slices, recipe.input_px, recipe.input_px))
             )
-            for pupil in pupils[:4]
+            for example in examples[:4]
         ]
-        load_member(fit_member(recipe, few, LABELS, scratch / name, Bench(task, Catalogue(), Reporter()))).margins(
-            few[0].subject
-        )
+        load_model(build(recipe, few, scratch / name, TrainingContext(task, classes=LABELS))).margins(few[0].inputs)
         print(f"Then one member of {name}: at most {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
 
 

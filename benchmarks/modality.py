@@ -10,19 +10,19 @@ import cv2
 import numpy as np
 
 from benchmarks.common import data_folder, rate
+from tbdesk.domain.tasks import MODALITY
 from tbdesk.imaging.discovery import Finder
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.reading import Stack, read
 from tbdesk.imaging.texture import small_picture
 from tbdesk.imaging.volume import Volume
-from tbdesk.jobs.progress import Reporter
-from tbdesk.models.catalogue import Catalogue
-from tbdesk.models.folded import load_member
-from tbdesk.screening.modality import NOBODY, PictureReader
-from tbdesk.training import building, recipes
-from tbdesk.training.bench import Bench
-from tbdesk.training.members import fit_member
-from tbdesk.training.subjects import Pupil
+from tbdesk.models.kinds import load_model
+from tbdesk.screening.modality import PictureReader
+from tbdesk.training import building
+from tbdesk.training.building import build
+from tbdesk.training.context import TrainingContext
+from tbdesk.training.data.example import Example
+from tbdesk.training.named_recipes import RECIPES
 
 LABELS = ("xray", "ct", "mr")
 _SLICES_A_SERIES = 20
@@ -57,28 +57,28 @@ def as_jpeg(picture: np.ndarray) -> np.ndarray:
 
 
 def main() -> None:
-    found, bench = list(pictures(data_folder())), Bench("modality", Catalogue(), Reporter())
+    found, context = list(pictures(data_folder())), TrainingContext(MODALITY)
     print(
         "Images:",
         Counter(label for label, _, _ in found),
         "Patients:",
         Counter(label for label, _ in {each[:2] for each in found}),
     )
-    for name, (recipe, _) in recipes.RECIPES["modality"].items():
-        reader = PictureReader(dataclasses.asdict(recipe), next(iter(building.check(recipe, bench)), None))
+    for name, (recipe, _) in RECIPES[MODALITY].items():
+        reader = PictureReader(dataclasses.asdict(recipe), next(iter(building.check(recipe, context)), None))
         for form, convert in (("DICOM", np.asarray), ("JPEG", as_jpeg)):
-            pupils = [
-                Pupil("", patient, label, reader.values(Film(convert(picture))), NOBODY)
+            examples = [
+                Example("", patient, label, stored=reader.values(Film(convert(picture))))
                 for label, patient, picture in found
             ]
             hits = []
-            for patient in dict.fromkeys(pupil.patient for pupil in pupils):
+            for patient in dict.fromkeys(example.patient for example in examples):
                 taught, held = (
-                    [pupil for pupil in pupils if (pupil.patient == patient) == side] for side in (False, True)
+                    [example for example in examples if (example.patient == patient) == side] for side in (False, True)
                 )
                 with tempfile.TemporaryDirectory() as folder:
-                    member = load_member(fit_member(recipe, taught, LABELS, Path(folder), bench))
-                hits += [LABELS[member.margins(pupil.subject).argmax()] == pupil.label for pupil in held]
+                    member = load_model(build(recipe, taught, Path(folder), context))
+                hits += [LABELS[member.margins(example.inputs).argmax()] == example.label for example in held]
             print(f"{name}, {form}, each patient left out in turn: {rate(hits)}")
 
 

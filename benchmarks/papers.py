@@ -1,14 +1,16 @@
 """The papers' recipes through `tbdesk train`, as one table: `python -m benchmarks.papers`. About 15 minutes."""
 
-import json
 import re
 import tempfile
 from pathlib import Path
 
+import msgspec
+
 from benchmarks.common import data_folder, tbdesk
-from tbdesk.reports.model_text import with_interval
+from tbdesk.evaluation.descriptions import with_interval
+from tbdesk.evaluation.records import Figures, TrainingReport
 from tbdesk.sheets.tables import write_sheet
-from tbdesk.training.examples import Example, public_set
+from tools.public_sets import PublicFilm, public_set
 
 # Each row's title, published figure, recipe and settings. The settings shorten the runs to fit two cores.
 TB_ROWS = (
@@ -22,8 +24,8 @@ PNEUMONIA_ROWS = (
 )
 
 
-def labels_sheet(path: Path, examples: list[Example]) -> Path:
-    def patient(example: Example) -> str:
+def labels_sheet(path: Path, examples: list[PublicFilm]) -> Path:
+    def patient(example: PublicFilm) -> str:
         child = re.match(r"person\d+_[a-z]+|.*IM-\d+", example.path.name)
         return child[0] if child else example.path.stem
 
@@ -35,10 +37,10 @@ def labels_sheet(path: Path, examples: list[Example]) -> Path:
     return path
 
 
-def train(home: Path, task: str, recipe: str, settings: str, sheet: Path) -> dict:
+def train(home: Path, task: str, recipe: str, settings: str, sheet: Path) -> TrainingReport:
     options = [word for setting in settings.split() for word in ("--set", setting)]
     tbdesk(home, "train", "--task", task, "--name", recipe, "--recipe", recipe, "--labels", sheet, *options)
-    return json.loads((home / "models" / recipe / "report.json").read_text())
+    return TrainingReport.unpacked((home / "models" / recipe / "report.json").read_bytes())
 
 
 def main() -> None:
@@ -49,13 +51,13 @@ def main() -> None:
             "| Recipe | Run as | Published | Films | Accuracy | Sensitivity (recall) | Precision | F1 |\n|" + "---|" * 8
         )
 
-        def show(title: str, settings: str, published: str, figures: dict) -> None:
+        def show(title: str, settings: str, published: str, figures: Figures) -> None:
             cells = [with_interval(figures, rate) for rate in ("accuracy", "sensitivity", "precision", "f1")]
-            print("|", " | ".join([title, settings, published, str(figures["n"]), *cells]), "|", flush=True)
+            print("|", " | ".join([title, settings, published, str(figures.n), *cells]), "|", flush=True)
 
-        def on_the_test_set(model: str) -> dict:
+        def on_the_test_set(model: str) -> Figures:
             tbdesk(home, "evaluate", "--model", model, "--labels", official, "--json", home / "figures.json")
-            return json.loads((home / "figures.json").read_text())
+            return msgspec.json.decode((home / "figures.json").read_bytes(), type=Figures)
 
         films = [
             example
@@ -67,9 +69,9 @@ def main() -> None:
             report = train(home, "tb", recipe, settings, pooled)
             show(
                 title,
-                "; ".join(filter(None, [settings, *(note for note in report["notes"] if "VGG" in note)])),
+                "; ".join(filter(None, [settings, *(note for note in report.notes if "VGG" in note)])),
                 published,
-                report["new"],
+                report.new,
             )
 
         official = labels_sheet(home / "official.csv", public_set(data, "kermany", "test"))
@@ -78,7 +80,7 @@ def main() -> None:
         )
         for title, published, recipe, settings in PNEUMONIA_ROWS:
             report = train(home, "pneumonia", recipe, settings, children)
-            show(title, f"{settings}; validation AUC {report['new']['auc']:.3f}", published, on_the_test_set(recipe))
+            show(title, f"{settings}; validation AUC {report.new.auc:.3f}", published, on_the_test_set(recipe))
 
 
 if __name__ == "__main__":

@@ -14,23 +14,25 @@ import numpy as np
 
 from benchmarks.common import data_folder
 from benchmarks.films import CHANGES, auc
+from tbdesk.domain.tasks import PNEUMONIA
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.preparation import WORKING_PX, prepare
 from tbdesk.models.bundle import MANIFEST, Bundle
 from tbdesk.models.catalogue import Catalogue
 from tbdesk.models.classifiers import load_classifier
 from tbdesk.models.lungs import LungFinder
-from tbdesk.training.examples import Example, public_set
-from tbdesk.training.recipes import Recipe, named
-from tools.shipped import Shipyard
+from tbdesk.training.named_recipes import named
+from tbdesk.training.recipes import NetworkRecipe
+from tools.public_sets import PublicFilm, public_set
+from tools.shipped import ModelBuilder
 
 SHORT_STEPS, LONG_STEPS, SEED = 400, 2000, 1
 # Nothing larger than EfficientNet-B0 fits in the installer.
 CANDIDATES = {
-    "baseline": named("pneumonia", "baseline"),
-    "separable": replace(named("pneumonia", "separable"), input_px=128),
+    "baseline": named(PNEUMONIA, "baseline"),
+    "separable": replace(named(PNEUMONIA, "separable"), input_px=128),
     **{
-        f"efficientnet-{tone}": replace(named("pneumonia", "efficientnet"), tone=tone)
+        f"efficientnet-{tone}": replace(named(PNEUMONIA, "efficientnet"), tone=tone)
         for tone in ("standardise", "equalise", "even-bands")
     },
 }
@@ -39,7 +41,7 @@ CANDIDATES = {
 class Judge:
     """The validation films as they are and after each change: unchanged ones alone are too easy to rank models."""
 
-    def __init__(self, examples: Sequence[Example]) -> None:
+    def __init__(self, examples: Sequence[PublicFilm]) -> None:
         finder = LungFinder(Catalogue().model_set().lungs)
         self._is_ill = np.array([example.label == "pneumonia" for example in examples])
         self._films = []
@@ -63,13 +65,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=Path, default=Path("runs/pneumonia"), help="checkpoints and candidates")
     runs, data = parser.parse_args().runs, data_folder()
-    yard, judge = Shipyard(data, runs), Judge(public_set(data, "kermany", "validation"))
+    builder, judge = ModelBuilder(data, runs), Judge(public_set(data, "kermany", "validation"))
     merits: dict[Path, float] = {}
 
-    def run(name: str, recipe: Recipe, steps: int) -> float:
+    def run(name: str, recipe: NetworkRecipe, steps: int) -> float:
         folder = runs / f"{name}-{steps}"
         if not (folder / MANIFEST).exists():
-            yard.pneumonia(replace(recipe, steps=steps, seed=SEED), folder)
+            builder.pneumonia(replace(recipe, steps=steps, seed=SEED), folder)
         merits[folder], unchanged = judge.aucs(Bundle.open(folder))
         print(f"{name}, {steps} steps: AUC {merits[folder]:.4f}; unchanged films {unchanged:.4f}", flush=True)
         return merits[folder]

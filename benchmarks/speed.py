@@ -15,10 +15,11 @@ import psutil
 
 from benchmarks.common import data_folder, memory_mb
 from benchmarks.papers import labels_sheet
+from tbdesk.domain.tasks import MDR, MODALITY, TB
 from tbdesk.imaging.drawn_files import dicom, picture
-from tbdesk.training.examples import not_chest, public_set
-from tbdesk.training.recipes import RECIPES
+from tbdesk.training.named_recipes import RECIPES
 from tests.scans import clinic
+from tools.public_sets import not_chest, public_set
 
 
 def large_films(data: Path, folder: Path, suffix: str, count: int) -> None:
@@ -105,18 +106,20 @@ def recipes(data: Path, scratch: Path) -> None:
         for example in pictures:
             shutil.copy(example.path, scratch / "kinds" / label)
     options = {
-        "tb": ("--labels", labels_sheet(scratch / "films.csv", films[::3]), "--set", "steps=5"),
-        "mdr": ("--labels", clinic(scratch, {"ds": "", "mdr": "mass"}, 6), "--set", "steps=5", "--folds", "2"),
-        "modality": ("--labels", scratch / "kinds"),
+        TB: ("--labels", labels_sheet(scratch / "films.csv", films[::3])),
+        MDR: ("--labels", clinic(scratch, {"ds": "", "mdr": "mass"}, 6), "--folds", "2"),
+        MODALITY: ("--labels", scratch / "kinds"),
     }
     for task, words in options.items():
         for name, (recipe, _) in RECIPES[task].items():
-            if name != "vgg19":  # Its weights could not be had.
-                members = ("--set", "members=tb-cnn+tb-svm") * (recipe.method == "ensemble")
+            if name != "vgg19":  # Its weights cannot be downloaded everywhere.
+                settings = ["--set", "steps=5"] if hasattr(recipe, "steps") else []
+                if recipe.method == "ensemble":
+                    settings = ["--set", "members=tb-cnn+tb-svm"]
                 seconds, peak = run(
-                    scratch, "train", "--task", task, "--recipe", name, "--name", name, *words, *members
+                    scratch, "train", "--task", task.name, "--recipe", name, "--name", name, *words, *settings
                 )
-                print(f"{task}, {name}: {seconds:.1f} s, {peak:.0f} MB", flush=True)
+                print(f"{task.name}, {name}: {seconds:.1f} s, {peak:.0f} MB", flush=True)
 
 
 def main() -> None:

@@ -5,6 +5,11 @@ import json
 
 import numpy as np
 import pytest
+from tbdesk.evaluation.classes import Judged, class_figures
+from tbdesk.reports.folded_text import describe_training
+from tbdesk.training.bench import Bench
+from tbdesk.training.splitting import pupil_folds, with_copies_joined
+from tbdesk.training.subjects import Pupil
 
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.facts import Facts, Lab
@@ -13,7 +18,6 @@ from tbdesk.domain.results import MdrEvidence
 from tbdesk.domain.samples import Sample
 from tbdesk.domain.triage import Outcome
 from tbdesk.evaluation.agreement import cohens_kappa
-from tbdesk.evaluation.classes import Judged, class_figures
 from tbdesk.imaging.ct.inputs import centred, threshold_mask, volume_input
 from tbdesk.imaging.discovery import describe_image, identify
 from tbdesk.imaging.drawn_files import picture
@@ -23,12 +27,8 @@ from tbdesk.jobs.progress import Reporter
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import Catalogue
 from tbdesk.models.folded import Folded, Subject, load_member
-from tbdesk.reports.folded_text import describe_training
 from tbdesk.screening.scans import Scan
 from tbdesk.training import building, deep, folded_job, folding, members, recipes
-from tbdesk.training.bench import Bench
-from tbdesk.training.splitting import pupil_folds, with_copies_joined
-from tbdesk.training.subjects import Pupil
 from tests.scans import scan, volume
 
 LABELS = ["ds", "mdr"]

@@ -6,6 +6,10 @@ import cv2
 import keras
 import numpy as np
 import pytest
+from tbdesk.training.bench import Bench
+from tbdesk.training.export import _compact, load_weights
+from tbdesk.training.fitting import fit
+from tbdesk.training.splitting import folds, patient_groups
 
 from tbdesk.domain.annotations import Lesion
 from tbdesk.domain.errors import UserError
@@ -19,13 +23,9 @@ from tbdesk.models.classifiers import load_classifier
 from tbdesk.models.graph import Graph, recipe_input
 from tbdesk.models.lungs import LungFinder
 from tbdesk.training import backbones, building, deep, devices, film_task, inspector_task, lung_task, recipes, tb_task
-from tbdesk.training.bench import Bench
 from tbdesk.training.examples import Example
-from tbdesk.training.export import _compact, load_weights
-from tbdesk.training.fitting import fit
 from tbdesk.training.networks import assembly, inspector
 from tbdesk.training.networks.unet import unet
-from tbdesk.training.splitting import folds, patient_groups
 
 
 @pytest.fixture(scope="module")

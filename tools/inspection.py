@@ -17,12 +17,13 @@ from tbdesk.jobs.progress import Reporter
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.inspector import NOT_A_CHEST
 from tbdesk.models.lungs import MASK_PX, LungFinder
-from tbdesk.training import augmentation, strangers
-from tbdesk.training.examples import Example
-from tbdesk.training.export import export
-from tbdesk.training.fitting import fit
+from tbdesk.training import augmentation
+from tbdesk.training.deep.export import export
+from tbdesk.training.deep.fitting import fit
 from tbdesk.training.networks import inspector
-from tbdesk.training.recipes import Recipe
+from tbdesk.training.recipes import NetworkRecipe
+from tools import non_chest
+from tools.public_sets import PublicFilm
 
 _LEAST_CONFIDENCE = 0.7
 _DISTANCE_MARGIN = 1.15
@@ -34,11 +35,11 @@ Group = tuple[np.ndarray, np.ndarray]
 
 def gather(
     backbone: keras.Model,
-    films: Sequence[Example],
-    others: Mapping[str, Sequence[Example]],
+    films: Sequence[PublicFilm],
+    others: Mapping[str, Sequence[PublicFilm]],
     scans: Sequence[Volume],
     lungs: LungFinder,
-    recipe: Recipe,
+    recipe: NetworkRecipe,
 ) -> dict[str, Group]:
     """Features by kind of picture. The backbone is frozen, so each is computed once."""
     rng = np.random.default_rng(recipe.seed)
@@ -48,35 +49,37 @@ def gather(
         inputs, classes = [], []
         for picture, its_class in tqdm(pictures, desc=name, mininterval=10):
             with contextlib.suppress(UnusableImage):  # Blank pictures never reach the network.
-                inputs.append(network_input(prepare(strangers.disguised(rng, picture)).picture, Box(), recipe.input_px))
+                inputs.append(network_input(prepare(non_chest.disguised(rng, picture)).picture, Box(), recipe.input_px))
                 classes.append(its_class)
         return backbone.predict(np.stack(inputs), batch_size=64, verbose=0), np.array(classes)
 
-    def stranger(count: int, make: Callable[[], np.ndarray]) -> list[tuple[np.ndarray, int]]:
+    def negatives(count: int, make: Callable[[], np.ndarray]) -> list[tuple[np.ndarray, int]]:
         return [(varied(rng, make()), NOT_A_CHEST) for _ in range(count)]
 
     def pick(pictures: Sequence[np.ndarray]) -> np.ndarray:
         return pictures[int(rng.integers(len(pictures)))]
 
-    sick = [varied(rng, _sickened(rng, chest, lungs)) for chest in chests[::4]]
+    sick = [varied(rng, _with_disease(rng, chest, lungs)) for chest in chests[::4]]
     upright = [*chests, *(varied(rng, chest) for chest in chests), *sick]
     poses = rng.integers(1, len(POSES), len(chests))
-    made = stranger(len(chests) * 2 // 3, lambda: strangers.made_from_film(rng, pick(chests)))
+    made = negatives(len(chests) * 2 // 3, lambda: non_chest.made_from_film(rng, pick(chests)))
     groups = {
         "upright": group("upright", ((picture, 0) for picture in upright)),
         "posed": group("posed", ((POSES[pose].undone().correct(pick(upright)), pose) for pose in poses)),
-        "made": group("made", made + stranger(len(chests) // 6, lambda: strangers.drawn(rng))),
+        "made": group("made", made + negatives(len(chests) // 6, lambda: non_chest.drawn(rng))),
     }
     for kind, examples in others.items():
         pictures = [resized(example.prepared().picture, MASK_PX) for example in examples]
-        drawn = stranger(_DRAWS_A_KIND, lambda: pick(pictures))  # noqa: B023
+        drawn = negatives(_DRAWS_A_KIND, lambda: pick(pictures))  # noqa: B023
         if kind == "ct-slice":
-            drawn += stranger(_DRAWS_A_KIND, lambda: strangers.ct_slice(rng, scans[int(rng.integers(len(scans)))]))
+            drawn += negatives(_DRAWS_A_KIND, lambda: non_chest.ct_slice(rng, scans[int(rng.integers(len(scans)))]))
         groups[kind] = group(kind, drawn)
     return groups
 
 
-def train(backbone: keras.Model, groups: Mapping[str, Group], recipe: Recipe, checkpoint: Path, folder: Path) -> Bundle:
+def train(
+    backbone: keras.Model, groups: Mapping[str, Group], recipe: NetworkRecipe, checkpoint: Path, folder: Path
+) -> Bundle:
     features, classes = (np.concatenate(part) for part in zip(*groups.values(), strict=True))
 
     def draw(rng: Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -102,7 +105,7 @@ def varied(rng: Generator, picture: np.ndarray) -> np.ndarray:
     return augmentation.retoned(rng, picture) if rng.random() < 0.6 else picture
 
 
-def _sickened(rng: Generator, chest: np.ndarray, lungs: LungFinder) -> np.ndarray:
+def _with_disease(rng: Generator, chest: np.ndarray, lungs: LungFinder) -> np.ndarray:
     """Much of one lung whitened, or of both: the sickest must not be the ones turned away."""
     found = lungs.find(chest)
     if found.box != Box():

@@ -11,8 +11,9 @@ def add_model_commands(commands: Any) -> None:
     _add_training(commands)
     models = commands.add_parser("models", help="list, activate, rank and move models")
     _add_models(models.add_subparsers(dest="action", required=True))
-    for name in ("train", "evaluate", "calibrate", "imageclef", "models"):
+    for name in ("train", "evaluate", "imageclef"):
         commands.choices[name].set_defaults(run=f"tbdesk.cli.models:{name}")
+    commands.choices["calibrate"].set_defaults(run="tbdesk.cli.calibrate:calibrate")
 
 
 def _add_training(commands: Any) -> None:
@@ -36,13 +37,27 @@ def _add_training(commands: Any) -> None:
     calibrate = commands.add_parser(
         "calibrate", help="find this clinic's rule-out threshold; only reports, without --apply"
     )
-    calibrate.add_argument("--sensitivity", type=float, default=0.95)
+    method = calibrate.add_mutually_exclusive_group()
+    method.add_argument("--sensitivity", type=float, help="hold this among the known cases; 0.95 by default")
+    method.add_argument(
+        "--clear",
+        type=float,
+        nargs="?",
+        const=0.6,
+        help="clear this share of each machine's healthy films; 0.6 if bare",
+    )
+    method.add_argument("--match", action="store_true", help="be as strict as the present model is")
+    method.add_argument("--threshold", type=_share, help="choose it yourself; its cost is recorded")
+    calibrate.add_argument("--machine", help="only for this X-ray machine, as the report names it")
+    calibrate.add_argument("--count-labels", action="store_true", help="count films that are only labelled TB as cases")
+    calibrate.add_argument("--people-a-day", type=int, help="the clinic's usual day, if left out")
     calibrate.add_argument("--prevalence", type=_share, help="as a share, such as 0.01")
     calibrate.add_argument("--test-cost", type=float)
     calibrate.add_argument("--film-cost", type=float)
     change = calibrate.add_mutually_exclusive_group()
     change.add_argument("--apply", action="store_true")
     change.add_argument("--undo", action="store_true", help="take back the last calibration")
+    change.add_argument("--history", action="store_true", help="list every calibration, also those undone")
     run = commands.add_parser("imageclef", help="write an ImageCLEF run file with an mdr or a tb-type model")
     run.add_argument(
         "scans", metavar="SCANS", type=Path, help="a folder of scans, or a sheet with their ages and sexes"
@@ -81,6 +96,8 @@ def _add_models(actions: Any) -> None:
     actions.add_parser("pack", help="download the backbones' weights, for a USB stick").add_argument(
         "folder", metavar="DIR", type=Path
     )
+    for name, action in actions.choices.items():
+        action.set_defaults(run=f"tbdesk.cli.models:models_{name}")
 
 
 def _add_labels(command: argparse.ArgumentParser) -> None:

@@ -1,213 +1,177 @@
-"""The commands that train, measure, calibrate and move models."""
+"""The commands that train, measure and move models."""
 
 import asyncio
 import contextlib
-import json
 import os
 from argparse import Namespace
 from collections.abc import Iterator
-from typing import Any
-
-import numpy as np
 
 from tbdesk.cli.shared import check_target, open_desk, say
-from tbdesk.desk.desk import Desk
 from tbdesk.desk.models.modelling import Modelling, ranked
-from tbdesk.desk.models.sampling import gather
-from tbdesk.desk.models.training_queue import TrainingQueue
-from tbdesk.domain.annotations import FOLDED_TASKS, MANY_LABELS
+from tbdesk.desk.models.sampling import Purpose
+from tbdesk.desk.models.training_queue import Queued, TrainingQueue
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import write_whole
-from tbdesk.evaluation import calibration
-from tbdesk.jobs.progress import ProgressBars
-from tbdesk.models.transfer import export_model
-from tbdesk.reports import folded_text, model_text
-from tbdesk.training import backbones, recipes
+from tbdesk.domain.language import Message, tr
+from tbdesk.domain.tasks import TASKS, task_named
+from tbdesk.evaluation.descriptions import Description, describe_evaluation
+from tbdesk.jobs.progress import Progress, ProgressBars
+from tbdesk.reports.model_text import aligned
+from tbdesk.training import backbones
+from tbdesk.training.named_recipes import RECIPES, named
+from tbdesk.training.recipe_settings import parse_settings
 
 
 def train(arguments: Namespace) -> None:
-    async def run(desk: Desk, queue: TrainingQueue, bars: ProgressBars) -> None:
-        names = [arguments.name]
-        if not arguments.resume:
-            recipes.named(arguments.task, arguments.recipe)
-            samples, notes = gather(desk.records, arguments.task, "train", arguments.labels)
-            for note in notes:
-                say(note)
-            weights = os.path.abspath(arguments.weights) if arguments.weights else ""
-            jobs = queue.plan(
-                arguments.name, arguments.task, arguments.recipe, arguments.set, samples, arguments.folds, weights
-            )
-            queue.write(jobs)
-            names = [job.name for job in jobs]
-        queue.on_progress = lambda progress: (
-            say(progress.note) if progress.note.startswith("Training") else bars(progress)
-        )
-        queued = [queue.start(name) for name in names]
-        try:
-            await queue.finish()
-        except asyncio.CancelledError:
-            say(
-                "\nTo go on from the last checkpoint: tbdesk train --resume --name "
-                f"{next(job.name for job in queued if job.state != 'done')}"
-            )
-            raise
+    with open_modelling() as (modelling, bars), contextlib.closing(TrainingQueue(modelling.desk)) as queue:
+        names = [arguments.name] if arguments.resume else _write_jobs(arguments, modelling, queue)
+
+        def show(progress: Progress) -> None:
+            if progress.note.startswith("Training on"):  # The device, which is worth knowing before a long run.
+                say(tr(progress.note))
+            bars(progress)
+
+        queue.on_progress = show
+        queued = asyncio.run(_run(queue, names))
         bars.close()
         reports = [job.report for job in queued if job.report]
-        reports.sort(key=lambda report: (bool(report["refusal"]), -_merit(report)))
+        reports.sort(key=lambda report: (bool(modelling.open(report.name).refusal), -report.merit))
         for report in reports:
-            print(folded_text.describe_training(report), end="\n\n")
-        if failures := [f"{job.name}: {job.message}" for job in queued if not job.report]:
+            print_description(modelling.describe(report.name))
+        if failures := [f"{job.name}: {tr(job.message)}" for job in queued if not job.report]:
             raise UserError("\n".join(failures))
-        how = f"To use it: tbdesk models use {reports[0]['name']}"
-        say("Stored, but it cannot be activated" if reports[0]["refusal"] else f"Stored, and not activated. {how}")
+        if modelling.open(reports[0].name).refusal:
+            say(tr("Stored, but it cannot be activated"))
+        else:
+            say(tr("Stored, and not activated. To use it: tbdesk models use {name}", name=reports[0].name))
 
-    with open_desk() as desk, contextlib.closing(TrainingQueue(desk)) as queue:
-        asyncio.run(run(desk, queue, ProgressBars()))
+
+def _write_jobs(arguments: Namespace, modelling: Modelling, queue: TrainingQueue) -> list[str]:
+    task = task_named(arguments.task)
+    named(task, arguments.recipe)  # A wrong name is refused before any sheet is read.
+    examples, notes = modelling.gather(task, Purpose.TRAINING, arguments.labels)
+    for note in notes:
+        say(tr(note))
+    weights = os.path.abspath(arguments.weights) if arguments.weights else ""
+    settings = parse_settings(arguments.set)
+    jobs = queue.plan(arguments.name, task, arguments.recipe, settings, examples, arguments.folds, weights)
+    queue.write(jobs)
+    return [job.name for job in jobs]
 
 
-def _merit(report: dict[str, Any]) -> float:
-    if report["task"] in FOLDED_TASKS:
-        return report["combined"][report.get("figure", "kappa")] or 0
-    return report["new"].get("specificity_at_90", 0)
+async def _run(queue: TrainingQueue, names: list[str]) -> list[Queued]:
+    queued = [queue.start(name) for name in names]
+    try:
+        await queue.finish()
+    except asyncio.CancelledError:
+        queue.close()
+        name = next(job.name for job in queued if job.state != "done")
+        say("\n" + tr("To go on from the last checkpoint: tbdesk train --resume --name {name}", name=name))
+        raise
+    return queued
 
 
 def evaluate(arguments: Namespace) -> None:
     if arguments.json:
         check_target(arguments.json, ".json")
-    with _modelling() as (desk, modelling, bars):
-        bundle = modelling.catalogue.open(arguments.model)
-        gathered = gather(desk.records, bundle.task, "labels", arguments.labels)
-        if bundle.task in MANY_LABELS:
-            report = modelling.measure_classes(bundle, gathered, bars)
-        else:
-            [measured] = modelling.measure([bundle], gathered, bars)
-            report = (measured if arguments.threshold is None else measured._replace(cut=arguments.threshold)).report()
+    with open_modelling() as (modelling, bars):
+        bundle = modelling.open(arguments.model)
+        gathered = modelling.gather(TASKS[bundle.task], Purpose.LABELS, arguments.labels)
+        [measured] = modelling.measure([bundle], gathered, bars)
+    if arguments.threshold and measured.threshold:
+        measured = measured._replace(threshold=arguments.threshold)
+    evaluation = measured.evaluation()
     if arguments.json:
-        write_whole(arguments.json, json.dumps(report, indent=1).encode())
-    print((folded_text.describe_classes if bundle.task in MANY_LABELS else model_text.describe_evaluation)(report))
+        write_whole(arguments.json, evaluation.as_json())
+    print_description(describe_evaluation(evaluation))
 
 
 def imageclef(arguments: Namespace) -> None:
     check_target(arguments.out, ".txt", ".csv")
     if arguments.out.resolve() == arguments.scans.resolve():
-        raise UserError("--out would replace the sheet of scans")
-    with _modelling() as (_, modelling, bars):
-        count = modelling.write_run(modelling.catalogue.open(arguments.model), arguments.scans, arguments.out, bars)
-    say(f"{count} scans written to {arguments.out}")
+        raise UserError(Message("--out would replace the sheet of scans"))
+    with open_modelling() as (modelling, bars):
+        count = modelling.write_run(modelling.open(arguments.model), arguments.scans, arguments.out, bars)
+    say(tr("{count} scans written to {path}", count=count, path=arguments.out))
 
 
-def calibrate(arguments: Namespace) -> None:
-    with _modelling() as (desk, modelling, bars):
-        bundle = modelling.catalogue.open(arguments.model, "tb")
-        if arguments.undo:
-            modelling.undo_calibration(bundle)
-            print(f"The rule-out threshold of {bundle.name} is {modelling.rule_out(bundle)} again")
-            return
-        calibration.check_sensitivity(arguments.sensitivity)
-        calibrating = modelling.prepare_calibration(
-            bundle, gather(desk.records, "tb", "best" if arguments.labels else "laboratory", arguments.labels), bars
-        )
-        bars.close()
-        proposal, cases, current = (
-            calibrating.propose(arguments.sensitivity),
-            calibrating.measured.cases,
-            calibrating.thresholds.rule_out,
-        )
-        setting = desk.settings.economy
-        setting = setting._replace(
-            **{name: value for name in setting._fields if (value := getattr(arguments, name)) is not None}
-        )
-        marks = dict.fromkeys(np.quantile([case.score for case in cases], np.linspace(0.1, 0.8, 8)).tolist(), "")
-        marks |= {
-            threshold: mark
-            for threshold, mark in ((current, "now"), (proposal.rule_out, "proposed"))
-            if threshold is not None
-        }
+def models_list(_: Namespace) -> None:
+    with open_modelling() as (modelling, _bars):
         rows = [
-            (*model_text.consequence_cells(calibration.consequences(cases, threshold, setting)), marks[threshold])
-            for threshold in sorted(marks)
+            ("*" if each.is_active else "", each.name, each.task.name if each.task else "", each.rule_out, each.kind)
+            for each in modelling.listing()
         ]
-        print(
-            f"For 1,000 people screened, at a prevalence of {setting.prevalence:.2%}, "
-            f"{setting.test_cost:g} a test and {setting.film_cost:g} a film:"
-        )
-        print(
-            model_text.aligned([(*model_text.CONSEQUENCE_TITLES, ""), *rows]),
-            "",
-            *calibrating.findings(),
-            f"{proposal.explanation}.",
-            sep="\n",
-        )
-        if proposal.rule_out is not None and arguments.apply:
-            modelling.apply(calibrating, proposal.rule_out)
-            print(f"Applied: the rule-out threshold is now {proposal.rule_out:.4g}. --undo takes it back.")
-        elif proposal.rule_out is not None:
-            print("Nothing was changed. --apply applies it.")
+    print(aligned([("", tr("Model"), tr("Task"), tr("Rule-out"), tr("Kind")), *rows]))
 
 
-def models(arguments: Namespace) -> None:
-    if arguments.action == "pack":
-        missing = backbones.pack(arguments.folder)
-        say(
-            f"Packed into {arguments.folder}"
-            + (f", without {', '.join(missing)}, which could not be downloaded" if missing else "")
-        )
-    elif arguments.action == "recipes":
-        print(
-            model_text.aligned(
-                [(task, name, text) for task, known in recipes.RECIPES.items() for name, (_, text) in known.items()]
-            )
-        )
-    else:
-        with _modelling() as (desk, modelling, bars):
-            _manage(arguments, desk, modelling, bars)
+def models_recipes(_: Namespace) -> None:
+    print(
+        aligned([(task.name, name, tr(each.about)) for task, known in RECIPES.items() for name, each in known.items()])
+    )
 
 
-def _manage(arguments: Namespace, desk: Desk, modelling: Modelling, bars: ProgressBars) -> None:
-    catalogue = modelling.catalogue
-    match arguments.action:
-        case "list":
-            print(model_text.aligned([("", "Model", "Task", "Rule-out", "Kind"), *modelling.listing()]))
-        case "show":
-            print(modelling.describe(arguments.name))
-        case "use":
-            modelling.activate(bundle := catalogue.open(arguments.name))
-            say(f"{bundle.name} is now the {bundle.task} model. {modelling.caution(bundle)}")
-        case "back":
-            modelling.go_back(arguments.task)
-            say(f"The {arguments.task} model is now: {modelling.active_name(arguments.task) or 'none'}")
-        case "export":
-            check_target(arguments.file, ".zip", ".tbmodel")
-            export_model(catalogue.open(arguments.name), arguments.file)
-        case "import":
-            say(f"Stored as {modelling.import_model(arguments.file, arguments.name).name}, and not activated")
-        case "delete":
-            modelling.delete(arguments.name)
-        case "rank":
-            bundles = [catalogue.open(name, arguments.task) for name in arguments.names] or modelling.of_task(
-                arguments.task
-            )
-            measured = modelling.measure(
-                bundles, gather(desk.records, arguments.task, "labels", arguments.labels), bars
-            )
-            bars.close()
-            fixed, share = (
-                ("sensitivity", arguments.sensitivity)
-                if arguments.specificity is None
-                else ("specificity", arguments.specificity)
-            )
-            print(
-                model_text.aligned(ranked(measured, fixed, share, desk.settings.economy)[0]),
-                *measured[0].notes,
-                sep="\n",
-            )
+def models_show(arguments: Namespace) -> None:
+    with open_modelling() as (modelling, _):
+        print_description([modelling.card(arguments.name), *modelling.describe(arguments.name)])
+
+
+def models_use(arguments: Namespace) -> None:
+    with open_modelling() as (modelling, _):
+        modelling.activate(bundle := modelling.open(arguments.name))
+        say(tr("{name} is now the {task} model.", name=bundle.name, task=bundle.task))
+        if caution := modelling.caution(bundle):
+            say(caution)
+
+
+def models_back(arguments: Namespace) -> None:
+    with open_modelling() as (modelling, _):
+        modelling.go_back(task := TASKS[arguments.task])
+        say(tr("The {task} model is now: {name}", task=task.name, name=modelling.active_name(task) or tr("none")))
+
+
+def models_export(arguments: Namespace) -> None:
+    check_target(arguments.file, ".zip", ".tbmodel")
+    with open_modelling() as (modelling, _):
+        modelling.export_model(arguments.name, arguments.file)
+
+
+def models_import(arguments: Namespace) -> None:
+    with open_modelling() as (modelling, _):
+        say(tr("Stored as {name}, and not activated", name=modelling.import_model(arguments.file, arguments.name).name))
+
+
+def models_delete(arguments: Namespace) -> None:
+    with open_modelling() as (modelling, _):
+        modelling.delete(arguments.name)
+
+
+def models_rank(arguments: Namespace) -> None:
+    task = TASKS[arguments.task]
+    fixed = ("specificity", arguments.specificity) if arguments.specificity else ("sensitivity", arguments.sensitivity)
+    with open_modelling() as (modelling, bars):
+        bundles = [modelling.open(name, task) for name in arguments.names or modelling.names(task)]
+        measured = modelling.measure(bundles, modelling.gather(task, Purpose.LABELS, arguments.labels), bars)
+        table, _ = ranked(measured, *fixed, modelling.desk.settings.economy)
+    print_description([table, *dict.fromkeys(tr(note) for each in measured for note in each.notes)])
+
+
+def models_pack(arguments: Namespace) -> None:
+    missing = backbones.pack(arguments.folder)
+    say(tr("Packed into {folder}", folder=arguments.folder))
+    if missing:
+        say(tr("These could not be downloaded: {names}", names=", ".join(missing)))
+
+
+def print_description(description: Description) -> None:
+    for part in filter(None, description):
+        print(part if isinstance(part, str) else aligned(part), end="\n\n")
 
 
 @contextlib.contextmanager
-def _modelling() -> Iterator[tuple[Desk, Modelling, ProgressBars]]:
+def open_modelling() -> Iterator[tuple[Modelling, ProgressBars]]:
     with (
         open_desk() as desk,
         contextlib.closing(Modelling(desk)) as modelling,
         contextlib.closing(ProgressBars()) as bars,
     ):
-        yield desk, modelling, bars
+        yield modelling, bars

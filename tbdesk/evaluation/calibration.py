@@ -1,26 +1,27 @@
-"""Chooses a clinic's rule-out threshold, and says what each threshold would cost."""
+"""The rules that choose a clinic's rule-out threshold, and what each threshold would cost."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtr
 
 from tbdesk.domain.errors import UserError
-from tbdesk.domain.samples import Case
+from tbdesk.domain.language import Message
 from tbdesk.domain.thresholds import Setting
 
 CONFIDENCE = 0.95
-# The film that sets a threshold must stay above it, though screening rounds its score a little differently.
-_ROUNDING_MARGIN = 0.995
-FEWEST_NORMALS_TESTED = 20
+CLEARED_SHARE = 0.6
+FEWEST_HEALTHY = 50
+FEWEST_NORMALS_CHECKED = 20
+MOST_CASES_RULED_OUT = 0.1
+ROUNDING_MARGIN = 0.97
+"""The film that sets a threshold must stay above it, though another processor rounds its score differently."""
 
 
 class Consequences(NamedTuple):
-    """Counts are for 1,000 people screened."""
+    """Counts are for 1,000 people screened. With no known case, whatever needs the sensitivity is NaN."""
 
-    threshold: float
     sensitivity: float
     specificity: float
     cases_missed: float
@@ -35,97 +36,175 @@ class Consequences(NamedTuple):
 class Coverage(NamedTuple):
     """How many of those whom the model called normal, and of those whom it flagged, have a known truth."""
 
-    normal_tested: int
+    normal_checked: int
     normal_screened: int
-    flagged_tested: int
+    flagged_checked: int
     flagged_screened: int
 
     @property
     def balance(self) -> float:
-        """A model-normal person's chance of being tested, as a share of a flagged person's."""
-        if not (self.normal_tested and self.flagged_tested):
-            return float(bool(self.normal_tested))
-        return min(1.0, (self.normal_tested / self.normal_screened) / (self.flagged_tested / self.flagged_screened))
+        """A model-normal person's chance of being checked, as a share of a flagged person's."""
+        if not self.normal_checked:
+            return 0.0
+        if not self.flagged_checked:
+            return 1.0
+        return min(1.0, (self.normal_checked / self.normal_screened) / (self.flagged_checked / self.flagged_screened))
 
 
-class Proposal(NamedTuple):
+class Verdict(NamedTuple):
     rule_out: float | None
     """None if nothing should change."""
-    explanation: str
+    explanation: Message
 
 
-def consequences(cases: Sequence[Case], threshold: float, setting: Setting) -> Consequences:
-    sensitivity = float(np.mean([case.score >= threshold for case in cases if case.is_positive]))
-    specificity = float(np.mean([case.score < threshold for case in cases if not case.is_positive]))
+def consequences(is_positive: np.ndarray, is_flagged: np.ndarray, setting: Setting) -> Consequences:
+    sensitivity, specificity = _share(is_flagged[is_positive]), _share(~is_flagged[~is_positive])
     sick = 1000 * setting.prevalence
     found, cleared = sick * sensitivity, (1000 - sick) * specificity
-    saved = cleared + sick - found
+    saved = cleared + (0 if math.isnan(found) else sick - found)
     tests = 1000 - saved
     cost = (1000 * setting.film_cost + tests * setting.test_cost) / found if found else math.inf
+    negative_value = math.nan if math.isnan(found) or not saved else cleared / saved
     return Consequences(
-        threshold,
-        sensitivity,
-        specificity,
-        sick - found,
-        tests,
-        saved,
-        found / tests if tests else 0,
-        cleared / saved if saved else 1,
-        cost,
+        sensitivity, specificity, sick - found, tests, saved, found / tests if tests else 0, negative_value, cost
     )
 
 
 def check_sensitivity(sensitivity: float) -> None:
     if not 0.5 <= sensitivity < 1:
-        raise UserError("The sensitivity must be from 0.5 to under 1, such as 0.95")
+        raise UserError(Message("The sensitivity must be from 0.5 to under 1, such as 0.95"))
+
+
+def check_cleared_share(share: float) -> None:
+    if not 0.1 <= share <= 0.9:
+        raise UserError(Message("The share to clear must be from 0.1 to 0.9, such as 0.6"))
 
 
 def cases_needed(sensitivity: float) -> int:
     return math.ceil(math.log(1 - CONFIDENCE) / math.log(sensitivity))
 
 
-def bounded_rule_out(tb_scores: Sequence[float], sensitivity: float) -> float | None:
-    """The highest score under which, with 95% confidence, no more than 1 - `sensitivity` of TB cases lie."""
-    count = len(tb_scores)
+def supported_sensitivity(case_count: int) -> float:
+    """Returns the highest sensitivity, in whole per cent, that this many cases can hold with 95% confidence."""
+    return math.floor(100 * (1 - CONFIDENCE) ** (1 / case_count)) / 100 if case_count else 0.0
+
+
+def bounded_rule_out(case_scores: np.ndarray, sensitivity: float) -> float | None:
+    """Returns the highest score under which, with 95% confidence, no more than 1 - `sensitivity` of cases lie."""
+    count = len(case_scores)
     allowed = np.flatnonzero(bdtr(np.arange(count), count, 1 - sensitivity) <= 1 - CONFIDENCE)
-    return sorted(tb_scores)[allowed[-1]] * _ROUNDING_MARGIN if len(allowed) else None
+    return float(np.sort(case_scores)[allowed[-1]]) * ROUNDING_MARGIN if len(allowed) else None
 
 
-def propose(
-    cases: Sequence[Case], sensitivity: float, current: float | None, upper: float, coverage: Coverage
-) -> Proposal:
-    # The bound needs independent cases, so each patient counts once, by their lowest score.
-    lowest = {case.patient: case.score for case in sorted(cases, key=lambda case: -case.score) if case.is_positive}
-    scores, asked = list(lowest.values()), f"{100 * sensitivity:g}% sensitivity with {CONFIDENCE:.0%} confidence"
-    bound = bounded_rule_out(scores, sensitivity)
-    if bound is None:
-        return Proposal(
-            None,
-            f"{asked} needs {cases_needed(sensitivity)} confirmed TB cases: "
-            f"{cases_needed(sensitivity) - len(scores)} more are needed. Nothing changes",
-        )
+def clearing(scores: np.ndarray, share: float) -> float:
+    """Returns the threshold that has `share` of the scores under it, or the nearest smaller share."""
+    ordered, count = np.sort(scores), min(math.floor(share * len(scores) + 1e-9), len(scores) - 1)
+    return float(ordered[count - 1] + ordered[count]) / 2 if count else float(ordered[0]) * ROUNDING_MARGIN
+
+
+def from_cases(
+    case_scores: np.ndarray, sensitivity: float, current: float | None, upper: float, coverage: Coverage
+) -> Verdict:
+    """Takes one score for each patient, since the bound needs independent cases."""
+    count, asked = len(case_scores), 100 * sensitivity
+    if (bound := bounded_rule_out(case_scores, sensitivity)) is None:
+        return Verdict(None, _too_few_cases(count, sensitivity))
     if current is not None and bound < current:
-        caveat = (
-            ""
-            if coverage.balance == 1
-            else ". Model-normal people were tested less often, so even this may be too high"
+        stricter = Message(
+            "A stricter threshold is needed for {asked:g}% sensitivity with 95% confidence.", asked=asked
         )
-        return Proposal(bound, f"A stricter threshold is needed for {asked}{caveat}")
-    if coverage.normal_tested < FEWEST_NORMALS_TESTED:
-        return Proposal(
+        if coverage.balance < 1:
+            stricter = Message(
+                "{need} Model-normal people were checked less often, so even this may be too high.", need=stricter
+            )
+        return Verdict(bound, stricter)
+    if coverage.normal_checked < FEWEST_NORMALS_CHECKED:
+        return Verdict(
             None,
-            "The threshold is not loosened, since the model's misses lie among those whom it called "
-            f"normal: test at least {FEWEST_NORMALS_TESTED} of them. Nothing changes",
+            Message(
+                "The threshold is not loosened, since the model's misses lie among those whom it called normal: "
+                "test at least {count} of them.",
+                count=FEWEST_NORMALS_CHECKED,
+            ),
         )
-    # Where model-normal people are tested less often, the misses seen are fewer than the true ones by as much.
-    stricter = sensitivity / (sensitivity + coverage.balance * (1 - sensitivity))
-    bound = bounded_rule_out(scores, stricter)
-    if bound is None or (current is not None and min(bound, upper) <= current):
-        more = (
-            f"; that needs {cases_needed(stricter) - len(scores)} more confirmed cases, "
-            "or more tests of model-normal people"
-            if bound is None
-            else ""
+    # Where model-normal people are checked less often, the misses seen are fewer than the true ones by as much.
+    corrected = sensitivity / (sensitivity + coverage.balance * (1 - sensitivity))
+    if (bound := bounded_rule_out(case_scores, corrected)) is None:
+        return Verdict(
+            None,
+            Message(
+                "Model-normal people were checked less often than flagged ones, so a looser threshold needs more "
+                "tests of them, or more cases: {count} more.",
+                count=cases_needed(corrected) - count,
+            ),
         )
-        return Proposal(None, f"These cases do not show that a looser threshold holds {asked}{more}. Nothing changes")
-    return Proposal(min(bound, upper), f"This threshold holds {asked}")
+    if current is not None and min(bound, upper) <= current:
+        return Verdict(
+            None, Message("These cases do not show that a looser threshold holds {asked:g}% sensitivity.", asked=asked)
+        )
+    return Verdict(
+        min(bound, upper), Message("This threshold holds {asked:g}% sensitivity with 95% confidence.", asked=asked)
+    )
+
+
+def from_healthy(healthy: np.ndarray, unchecked: np.ndarray, cases: np.ndarray, share: float, upper: float) -> Verdict:
+    """Takes the scores of healthy people, of those whom nobody has checked, and of known cases."""
+    if len(healthy) < FEWEST_HEALTHY:
+        return Verdict(
+            None,
+            Message(
+                "A threshold from healthy films needs {fewest} people who are reader-cleared, test-negative or "
+                "labelled normal, and there are {count}.",
+                fewest=FEWEST_HEALTHY,
+                count=len(healthy),
+            ),
+        )
+    # If mostly flagged people are checked, the known healthy score higher than the healthy at large.
+    rule_out = min(clearing(healthy, share), clearing(np.append(healthy, unchecked), share), upper)
+    if (missed := int((cases < rule_out).sum())) > MOST_CASES_RULED_OUT * len(cases):
+        return Verdict(
+            None,
+            Message(
+                "Refused: clearing {share:.0%} of healthy films would rule out {missed} of the {count} known cases, "
+                "which is more than 1 in 10. Choose a smaller share.",
+                share=share,
+                missed=missed,
+                count=len(cases),
+            ),
+        )
+    return Verdict(
+        rule_out,
+        Message(
+            "This threshold clears {cleared:.0%} of the {count} healthy people's films.",
+            cleared=_share(healthy < rule_out),
+            count=len(healthy),
+        ),
+    )
+
+
+def no_looser(healthy: np.ndarray, cleared_share: float, cases: np.ndarray, missed_share: float, upper: float) -> float:
+    """Returns the highest threshold that clears no more of the healthy, and misses no more cases, than another did."""
+    limits = [upper]
+    if len(healthy) and not math.isnan(cleared_share):
+        limits.append(clearing(healthy, cleared_share))
+    if len(cases):
+        missed = 0 if math.isnan(missed_share) else min(math.floor(missed_share * len(cases) + 1e-9), len(cases) - 1)
+        limits.append(float(np.sort(cases)[missed]) * ROUNDING_MARGIN)
+    return min(limits)
+
+
+def _too_few_cases(count: int, sensitivity: float) -> Message:
+    needed, supported = cases_needed(sensitivity), supported_sensitivity(count)
+    lack = Message(
+        "{asked:g}% sensitivity with 95% confidence needs {needed} TB cases: {more} more are needed.",
+        asked=100 * sensitivity,
+        needed=needed,
+        more=needed - count,
+    )
+    if supported < 0.5:
+        return lack
+    return Message("{lack} These {count} cases support {supported:.0%}.", lack=lack, count=count, supported=supported)
+
+
+def _share(flags: np.ndarray) -> float:
+    return float(flags.mean()) if len(flags) else math.nan

@@ -12,9 +12,10 @@ from typing import Any, TypeVar
 import numpy as np
 import safetensors.numpy
 
-from tbdesk.domain.annotations import SCAN_TASKS
 from tbdesk.domain.errors import DamagedModel
 from tbdesk.domain.files import write_whole
+from tbdesk.domain.language import Message
+from tbdesk.domain.tasks import TASKS
 from tbdesk.domain.thresholds import Bands, Thresholds
 
 T = TypeVar("T")
@@ -24,13 +25,14 @@ GRAPH = "graph.tflite"
 WEIGHTS = "weights.safetensors"
 TRAINED_ON = "trained-on.txt"
 CARD = "CARD.md"
+OUT_OF_FOLD = "out-of-fold.json"
 MEMBERS = "members"
 NAME = re.compile(r"\w(?:[\w.\-]{0,62}\w)?")
 # The settings that must be above zero in a model of a scan.
 _VALIDATION = {
-    "spare_patients": "its validation needs at least 10 patients of each of two labels",
-    "above_chance": "its cross-validation does not show that it beats chance",
-    "above_facts": "its cross-validation does not show that the scan adds to what age, sex and history give",
+    "spare_patients": Message("Its validation needs at least 10 patients of each of two labels"),
+    "above_chance": Message("Its cross-validation does not show that it beats chance"),
+    "above_facts": Message("Its cross-validation does not show that the scan adds to what age, sex and history give"),
 }
 
 
@@ -65,7 +67,7 @@ class Bundle:
         try:
             manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
             if manifest.pop("format") != FORMAT:
-                raise DamagedModel(f"The model {folder.name} needs a newer tbdesk")
+                raise DamagedModel(Message("The model {name} needs a newer tbdesk", name=folder.name))
             for name, kind in (("thresholds", Thresholds), ("bands", Bands)):
                 manifest[name] = kind(**manifest[name]) if manifest.get(name) else None
             findings = {kind: FindingThresholds(**each) for kind, each in manifest.pop("findings", {}).items()}
@@ -73,7 +75,7 @@ class Bundle:
             if not (bundle.files.keys() <= {GRAPH, WEIGHTS} and all(map(NAME.fullmatch, bundle.members.keys()))):
                 raise ValueError("It names files outside itself")
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-            raise DamagedModel(f"The model {folder.name} is missing or damaged") from error
+            raise DamagedModel(Message("The model {name} is missing or damaged", name=folder.name)) from error
         return bundle
 
     @property
@@ -96,11 +98,11 @@ class Bundle:
     def refusal(self) -> str:
         """Why it may not be used on patients. Empty if it may."""
         unmet = [text for name, text in _VALIDATION.items() if not self.settings.get(name, 0) > 0]
-        return unmet[0] if unmet and self.task in SCAN_TASKS else ""
+        return unmet[0] if unmet and self.task in TASKS and TASKS[self.task].reads_scans else ""
 
     def load(self, kinds: Mapping[str, Callable[["Bundle"], T]]) -> T:
         if self.kind not in kinds:
-            raise DamagedModel(f"The model {self.name} is of a kind that this tbdesk does not know")
+            raise DamagedModel(Message("The model {name} is of a kind that this tbdesk does not know", name=self.name))
         return kinds[self.kind](self)
 
     def member_bundles(self) -> list["Bundle"]:
@@ -109,7 +111,11 @@ class Bundle:
         members = [Bundle.open((inside if (inside / name).is_dir() else beside) / name) for name in self.members]
         for member in members:
             if member.hash != self.members[member.name]:
-                raise DamagedModel(f"The model {member.name} is not the one that {self.name} was built on")
+                raise DamagedModel(
+                    Message(
+                        "The model {member} is not the one that {name} was built on", member=member.name, name=self.name
+                    )
+                )
         return members
 
     def parts(self) -> Iterator["Bundle"]:
@@ -121,9 +127,9 @@ class Bundle:
         try:
             data = (self.folder / name).read_bytes()
         except OSError as error:
-            raise DamagedModel(f"The model {self.name} lacks its file {name}") from error
+            raise DamagedModel(Message("The model {name} lacks its file {file}", name=self.name, file=name)) from error
         if sha256(data) != self.files.get(name):
-            raise DamagedModel(f"The file {name} of the model {self.name} is damaged")
+            raise DamagedModel(Message("The file {file} of the model {name} is damaged", file=name, name=self.name))
         return data
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -138,6 +144,17 @@ class Bundle:
 
     def save_trained_on(self, study_ids: Iterable[str]) -> None:
         write_whole(self.folder / TRAINED_ON, "".join(f"{study_id}\n" for study_id in sorted(set(study_ids))).encode())
+
+    def out_of_fold(self) -> dict[str, float]:
+        """Returns the logits of studies that trained the model, each from a fit that did not see its patient."""
+        try:
+            return json.loads((self.folder / OUT_OF_FOLD).read_bytes())
+        except (OSError, ValueError):
+            return {}
+
+    def save_out_of_fold(self, logits: Mapping[str, float]) -> None:
+        """They stay at the clinic: a copy or an export of the model leaves them out."""
+        write_whole(self.folder / OUT_OF_FOLD, json.dumps(logits).encode())
 
     def saved(self, **changes: Any) -> "Bundle":
         changed = replace(self, **changes)

@@ -1,16 +1,20 @@
-"""Networks, SVMs and ensembles behind one protocol."""
+"""The models of a chest film: networks, SVMs and ensembles."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.language import Message
 from tbdesk.domain.thresholds import logit
 from tbdesk.imaging.geometry import Box, resized
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.graph import Graph, recipe_input, sigmoid
+from tbdesk.models.protocol import Inputs
 
 HEATMAP_PX = 48
 MAP_PX = 96
@@ -19,6 +23,7 @@ POINTS_A_CELL = 4
 TOP_POINTS = 92
 """A finding's logit is the mean of this many of its map's highest points, which is 1% of them."""
 _TOP_SHARE = 0.025
+OpenGraph = Callable[[Bundle], Graph]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +39,7 @@ class Opinion:
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.logit):
-            raise UnusableImage("The model gave no number for this film")
+            raise UnusableImage(Message("The model gave no number for this film"))
 
     @property
     def score(self) -> float:
@@ -44,8 +49,14 @@ class Opinion:
         return float(np.partition(self.maps[kind].ravel(), -TOP_POINTS)[-TOP_POINTS:].mean())
 
 
-class Classifier(Protocol):
+class Classifier(ABC):
+    """A model of a film, which can also say where it sees disease."""
+
+    @abstractmethod
     def assess(self, picture: np.ndarray, crop: Box) -> Opinion: ...
+
+    def margins(self, inputs: Inputs) -> np.ndarray:
+        return np.array([0, self.assess(inputs.values, inputs.crop).logit])
 
 
 def top_cells(cells: int) -> int:
@@ -53,11 +64,11 @@ def top_cells(cells: int) -> int:
     return max(1, round(cells * _TOP_SHARE))
 
 
-class Network:
+class Network(Classifier):
     """Gives each cell of a grid a logit and then its features. A grid of one cell judges the whole film."""
 
-    def __init__(self, bundle: Bundle) -> None:
-        self._graph = Graph(bundle)
+    def __init__(self, bundle: Bundle, open_graph: OpenGraph = Graph) -> None:
+        self._graph = open_graph(bundle)
         self._map_names = bundle.maps
 
     def cells(self, picture: np.ndarray, crop: Box) -> np.ndarray:
@@ -82,8 +93,9 @@ class Network:
 class Adjusted(Network):
     """A network with a clinic's own linear correction to each cell's logit."""
 
-    def __init__(self, bundle: Bundle) -> None:
-        super().__init__(*bundle.member_bundles())
+    def __init__(self, bundle: Bundle, open_graph: OpenGraph = Graph) -> None:
+        [network] = bundle.member_bundles()
+        super().__init__(network, open_graph)
         self._arrays = bundle.arrays()
 
     def cells_and_maps(self, picture: np.ndarray, crop: Box) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -105,12 +117,12 @@ class KernelMachine:
         return similarity @ arrays["weights"] + arrays["bias"]
 
 
-class Svm:
+class Svm(Classifier):
     """On another model's features, or on pixels."""
 
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, open_graph: OpenGraph = Graph) -> None:
         self._recipe = bundle.recipe
-        self._base = next(map(load_classifier, bundle.member_bundles()), None)
+        self._base = next((load_classifier(base, open_graph) for base in bundle.member_bundles()), None)
         self._machine = KernelMachine(bundle)
 
     def assess(self, picture: np.ndarray, crop: Box) -> Opinion:
@@ -131,24 +143,29 @@ def kernel(recipe: dict[str, Any], products: np.ndarray, summed_squares: np.ndar
     return np.exp(2 * products - summed_squares)
 
 
-class Ensemble:
-    def __init__(self, bundle: Bundle) -> None:
-        self._members = {member.name: load_classifier(member) for member in bundle.member_bundles()}
+def combined_logit(logits: Sequence[float], how: str) -> float:
+    """Returns an ensemble's logit from its members'."""
+    if how == "logit":
+        return float(np.mean(logits))
+    scores = sigmoid(np.array(logits))
+    if how == "probability":
+        return logit(float(scores.mean()))
+    # A vote is over a half with a majority. The mean only orders films that have as many votes.
+    return logit(float(((scores >= 0.5).sum() + scores.mean()) / (len(scores) + 1)))
+
+
+class Ensemble(Classifier):
+    def __init__(self, bundle: Bundle, open_graph: OpenGraph = Graph) -> None:
+        self._members = {member.name: load_classifier(member, open_graph) for member in bundle.member_bundles()}
         self._combine = bundle.recipe["combine"]
 
     def assess(self, picture: np.ndarray, crop: Box) -> Opinion:
         opinions = [member.assess(picture, crop) for member in self._members.values()]
         scores = [opinion.score for opinion in opinions]
-        if self._combine == "logit":
-            combined = float(np.mean([opinion.logit for opinion in opinions]))
-        elif self._combine == "probability":
-            combined = logit(float(np.mean(scores)))
-        else:  # Over a half with a majority of votes. The mean only orders films that have as many.
-            combined = logit((sum(score >= 0.5 for score in scores) + float(np.mean(scores))) / (len(scores) + 1))
         heatmaps = [opinion.lesion_logits for opinion in opinions if opinion.lesion_logits is not None]
         shared = [name for name in opinions[0].maps if all(name in opinion.maps for opinion in opinions)]
         return Opinion(
-            combined,
+            combined_logit([opinion.logit for opinion in opinions], self._combine),
             np.mean(heatmaps, axis=0) if heatmaps else None,
             np.concatenate([opinion.features for opinion in opinions]),
             dict(zip(self._members, scores, strict=True)),
@@ -156,7 +173,7 @@ class Ensemble:
         )
 
 
-_KINDS: dict[str, Callable[[Bundle], Classifier]] = {
+FILM_KINDS: dict[str, Callable[..., Classifier]] = {
     "network": Network,
     "adjusted": Adjusted,
     "svm": Svm,
@@ -164,5 +181,6 @@ _KINDS: dict[str, Callable[[Bundle], Classifier]] = {
 }
 
 
-def load_classifier(bundle: Bundle) -> Classifier:
-    return bundle.load(_KINDS)
+def load_classifier(bundle: Bundle, open_graph: OpenGraph = Graph) -> Classifier:
+    """`open_graph` lets several models that hold the same network share it."""
+    return bundle.load({kind: partial(make, open_graph=open_graph) for kind, make in FILM_KINDS.items()})

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.language import Message
 from tbdesk.imaging.geometry import Box
 from tbdesk.imaging.preparation import network_input
 from tbdesk.models.bundle import GRAPH, Bundle
@@ -39,7 +40,7 @@ class Graph:
         output: np.ndarray = self._interpreter.get_tensor(self._output)[0]
         # An 8-bit graph would round a NaN in its input to a number.
         if not all(np.isfinite(array).all() for array in (*taken, output)):
-            raise UnusableImage(f"The model {self._bundle.name} gave no number for this study")
+            raise UnusableImage(Message("The model {name} gave no number for this study", name=self._bundle.name))
         return output
 
 

@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 
 from tbdesk.domain.results import NotScreened
-from tbdesk.domain.study import Header, Modality
+from tbdesk.domain.study import Modality
 from tbdesk.imaging.geometry import Box
 from tbdesk.imaging.reading import Image
 from tbdesk.imaging.texture import six_features, small_picture, unit_range
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.classifiers import load_classifier
-from tbdesk.models.folded import Folded, Subject, base_of, person_values
+from tbdesk.models.cross_validated import CrossValidated, base_of
+from tbdesk.models.protocol import Inputs
 
-NOBODY = person_values(Header())
-"""A modality is judged without age or sex."""
 _SURE = 0.9
 _NAMES: dict[Modality, str] = {"xray": "an X-ray", "ct": "a CT slice", "mr": "an MR slice"}
 
@@ -33,11 +32,11 @@ class PictureReader:
 
 class ModalityCheck:
     def __init__(self, bundle: Bundle) -> None:
-        self._model, self._reader = Folded(bundle), PictureReader(bundle.recipe, base_of(bundle))
+        self._model, self._reader = CrossValidated(bundle), PictureReader(bundle.recipe, base_of(bundle))
 
     def guess(self, image: Image) -> Modality:
         """Empty unless it is sure."""
-        chances = self._model.chances(Subject(self._reader.values(image), NOBODY))[-1]
+        chances = self._model.chances(Inputs(self._reader.values(image)))[-1]
         likeliest = self._model.labels[int(chances.argmax())]
         return next((modality for modality in _NAMES if modality == likeliest and chances.max() >= _SURE), "")
 

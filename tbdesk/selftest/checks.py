@@ -25,9 +25,10 @@ from tbdesk.jobs.log import log_fault
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import SHIPPED
 from tbdesk.models.classifiers import load_classifier
-from tbdesk.models.folded import FOLDED, Folded, Subject, base_of
+from tbdesk.models.cross_validated import CROSS_VALIDATED, CrossValidated, base_of
 from tbdesk.models.graph import Graph
-from tbdesk.screening.modality import NOBODY, PictureReader
+from tbdesk.models.protocol import Inputs
+from tbdesk.screening.modality import PictureReader
 
 EXPECTED = "expected.json"
 """Beside the shipped models: what each gave on two drawn films when it was built."""
@@ -126,11 +127,9 @@ def models(_: Path) -> str:
 def model_outputs(bundle: Bundle) -> list[float]:
     films = [Film(chest(1, is_sick)) for is_sick in (False, True)]
     pictures = [prepare(film).picture for film in films]
-    if bundle.kind == FOLDED:
-        reader, model = PictureReader(bundle.recipe, base_of(bundle)), Folded(bundle)
-        return [
-            10 * chance for film in films for chance in model.chances(Subject(reader.values(film), NOBODY))[-1].tolist()
-        ]
+    if bundle.kind == CROSS_VALIDATED:
+        reader, model = PictureReader(bundle.recipe, base_of(bundle)), CrossValidated(bundle)
+        return [10 * chance for film in films for chance in model.chances(Inputs(reader.values(film)))[-1].tolist()]
     if bundle.task in ("tb", "pneumonia"):
         classifier = load_classifier(bundle)
         return [classifier.assess(picture, Box()).logit for picture in pictures]

@@ -1,128 +1,182 @@
-"""The one trainer: from a recipe and films to a bundle."""
+"""The one trainer: from a recipe and examples to a bundle."""
 
 import importlib.util
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from types import ModuleType
-from typing import get_args
 
-from tbdesk.domain.annotations import SCAN_TASKS
 from tbdesk.domain.errors import UserError
-from tbdesk.imaging.ct.inputs import VolumePreparation
+from tbdesk.domain.language import Message
+from tbdesk.domain.tasks import TASKS, Input
 from tbdesk.models.bundle import MANIFEST, MEMBERS, Bundle, write_bundle
-from tbdesk.training import backbones, recipes
-from tbdesk.training.bench import Bench
-from tbdesk.training.films import TrainingFilm
-from tbdesk.training.recipes import Recipe
+from tbdesk.training import backbones
+from tbdesk.training.context import TrainingContext, networks_of
+from tbdesk.training.data.example import Example
+from tbdesk.training.data.splitting import folds, without_patients_of
+from tbdesk.training.named_recipes import named
+from tbdesk.training.recipes import (
+    EnsembleRecipe,
+    FullRecipe,
+    NetworkRecipe,
+    PerceptronRecipe,
+    QuickRecipe,
+    Recipe,
+    SvmRecipe,
+    TrainedEnsembleRecipe,
+    TreeRecipe,
+    VolumeRecipe,
+    converted,
+)
 
-_WITH_LESION_MAPS = ("efficientnet", "dinov2")
+_SVM_PREPARATIONS = {
+    Input.FILM: ("cnn-features", "pixels"),
+    Input.SCAN: ("regions",),
+    Input.PICTURE: ("cnn-features", "texture"),
+}
+_TREE_PARTS = 5  # Its paper gave 40 of 220 scans to the tree.
 
 
-def check(recipe: Recipe, bench: Bench) -> list[Bundle]:
+def check(recipe: Recipe, context: TrainingContext) -> list[Bundle]:
     """Raises for a recipe that cannot run, and returns the stored models that it builds on."""
-    _check_fits_task(recipe, bench.task)
-    if recipe.method in ("ensemble", "trained-ensemble"):
-        names = recipe.members.split("+")
-        if len(set(names)) < max(2, len(names)):
-            raise UserError("An ensemble needs two or more different members, as in members=a+b")
-        if recipe.method == "ensemble":
-            return [bench.catalogue.open(name, bench.task) for name in names]
-        return [base for name in names for base in check(_member_recipe(recipe, name, bench.task), bench)]
-    needs_keras = recipe.method in ("network", "full") or recipe.architecture
-    if needs_keras and not all(map(importlib.util.find_spec, ("keras", "tensorflow", "huggingface_hub"))):
-        raise UserError(
-            'This recipe needs TensorFlow. Install tbdesk with its "train" or "gpu" extra, or use the recipe quick'
-        )
-    if recipe.preparation == "cnn-features" and not recipe.architecture:
-        if (base := bench.catalogue.open(recipe.base)).task not in ("tb", "pneumonia"):
-            raise UserError(f"{base.name} gives no features; name a TB or a pneumonia model as the base")
-        return [base]
-    if recipe.method in ("quick", "full"):
-        return bench.networks_of(recipe)
-    if recipe.method == "network" and recipe.head == "lesion-map" and recipe.architecture not in _WITH_LESION_MAPS:
-        raise UserError(f"Only {' and '.join(_WITH_LESION_MAPS)} can have a lesion-map head")
-    if recipe.architecture in ("baseline", "separable") and (recipe.frozen or recipe.method.endswith("svm")):
-        raise UserError(f"{recipe.architecture} has no trained backbone to freeze")
-    return [bench.base_of(recipe)] if _is_svm_on_a_model(recipe) else []
+    match recipe:
+        case EnsembleRecipe():
+            return [context.catalogue.open(name, context.task.name) for name in _member_names(recipe)]
+        case TrainedEnsembleRecipe():
+            for name in _member_names(recipe):
+                check(_member_recipe(recipe, name, context), context)
+        case QuickRecipe():
+            return networks_of(context.base(recipe.base))
+        case FullRecipe():
+            _check_tensorflow()
+            return networks_of(context.base(recipe.base))
+        case SvmRecipe():
+            return _check_svm(recipe, context)
+        case NetworkRecipe():
+            _check_tensorflow()
+            if recipe.head == "lesion-map" and recipe.architecture not in ("efficientnet", "dinov2"):
+                raise UserError(Message("Only efficientnet and dinov2 can have a lesion-map head"))
+            if recipe.frozen and recipe.architecture in ("baseline", "separable"):
+                raise UserError(Message("{name} has no trained backbone to freeze", name=recipe.architecture))
+        case VolumeRecipe():
+            _check_tensorflow()
+            if recipe.preparation == "lung-box-any-size" and recipe.architecture not in ("conv48", "conv68"):
+                raise UserError(Message("Only conv48 and conv68 take volumes of any size"))
+    return []
 
 
-def build(recipe: Recipe, films: Sequence[TrainingFilm], folder: Path, bench: Bench) -> Bundle:
+def build(recipe: Recipe, examples: Sequence[Example], folder: Path, context: TrainingContext) -> Bundle:
     """What an earlier, interrupted run finished is not built again."""
-    if (folder / MANIFEST).exists():
-        return Bundle.open(folder)
-    match recipe.method:
-        case "network":
-            return load_deep().train_network(recipe, films, folder, bench)
-        case "svm" | "pixel-svm":
-            from tbdesk.training.svm import train_svm  # scikit-learn is slow to load.
-
-            base = bench.base_of(recipe) if _is_svm_on_a_model(recipe) else None
-            if recipe.method == "svm" and recipe.architecture:
-                base = load_deep().feature_extractor(recipe, folder / MEMBERS / recipe.architecture, bench)
-            return train_svm(base, recipe, films, folder, bench)
-        case "trained-ensemble":
-            members = [_trained_member(recipe, name, films, folder, bench) for name in recipe.members.split("+")]
-        case "ensemble":
-            members = check(recipe, bench)
-        case _:
-            networks = bench.networks_of(recipe)
-            if len(networks) == 1:
-                return _tuned(networks[0], recipe, films, folder, bench)
-            members = [
-                _tuned(network, recipe, films, folder / MEMBERS / f"{network.name}-tuned", bench)
-                for network in networks
-            ]
-            recipe = replace(recipe, combine=bench.base_of(recipe).recipe["combine"])
-    return write_bundle(folder, bench.task, "ensemble", asdict(recipe), {}, members)
-
-
-def _check_fits_task(recipe: Recipe, task: str) -> None:
-    reads_volumes = recipe.method in ("volume-network", "tree")
-    if reads_volumes:
-        preparations = get_args(VolumePreparation)
-    else:
-        preparations = (
-            ("regions",) if task in SCAN_TASKS else ("texture", "cnn-features") if task == "modality" else ("",)
-        )
-    if recipe.preparation not in preparations:
-        raise UserError(f"This recipe cannot have the preparation {recipe.preparation}")
-    takes_backbone = recipe.preparation in ("", "cnn-features")
-    if recipe.architecture and (
-        (recipe.architecture in recipes.VOLUME_ARCHITECTURES) != reads_volumes or not (reads_volumes or takes_backbone)
-    ):
-        raise UserError(f"This recipe cannot have the architecture {recipe.architecture}")
-    if recipe.preparation == "lung-box-any-size" and recipe.architecture not in ("conv48", "conv68"):
-        raise UserError("Only conv48 and conv68 take volumes of any size")
-
-
-def _tuned(network: Bundle, recipe: Recipe, films: Sequence[TrainingFilm], folder: Path, bench: Bench) -> Bundle:
-    from tbdesk.training.quick import adjust  # SciPy is slow to load.
+    from tbdesk.training.methods import quick, small_models, svm  # scikit-learn is slow to load.
 
     if (folder / MANIFEST).exists():
         return Bundle.open(folder)
-    return (adjust if recipe.method == "quick" else load_deep().tune_network)(network, recipe, films, folder, bench)
+    match recipe:
+        case QuickRecipe():
+            return quick.tune(context.base(recipe.base), recipe, examples, folder, context)
+        case FullRecipe():
+            return _fully_tuned(context.base(recipe.base), recipe, examples, folder, context)
+        case EnsembleRecipe():
+            return write_bundle(folder, context.task.name, "ensemble", asdict(recipe), {}, check(recipe, context))
+        case TrainedEnsembleRecipe():
+            members = [_trained_member(recipe, name, examples, folder, context) for name in _member_names(recipe)]
+            return write_bundle(folder, context.task.name, "ensemble", asdict(recipe), {}, members)
+        case NetworkRecipe():
+            return load_deep().train_network(recipe, examples, folder, context)
+        case SvmRecipe() if context.task.is_cross_validated:
+            return svm.train_on_vectors(recipe, examples, folder, context)
+        case SvmRecipe():
+            return svm.train_on_films(feature_base(recipe, folder, context), recipe, examples, folder, context)
+        case PerceptronRecipe():
+            return small_models.train_perceptron(recipe, examples, folder, context)
+        case TreeRecipe():
+            # A network is too sure of the scans that it learned from, so the tree learns from others.
+            own = folds(examples, _TREE_PARTS)[0]
+            network_recipe, others = converted(asdict(recipe), VolumeRecipe), without_patients_of(examples, own)
+            network = build(network_recipe, others, folder / MEMBERS / "cnn", context)
+            return small_models.train_tree(network, recipe, own, folder, context)
+        case VolumeRecipe():
+            return load_deep().train_volume_network(recipe, examples, folder, context)
 
 
-def _trained_member(recipe: Recipe, name: str, films: Sequence[TrainingFilm], folder: Path, bench: Bench) -> Bundle:
-    if name == "vgg19" and recipe.pretrained and not backbones.is_available(name, bench.weights_folder):
-        bench.reporter.note("VGG19's weights could not be had, so VGG16 stands in for it")
-        name = "vgg16"
-    return build(_member_recipe(recipe, name, bench.task), films, folder / MEMBERS / name, bench)
-
-
-def _member_recipe(ensemble: Recipe, name: str, task: str) -> Recipe:
-    """The ensemble's settings apply to each network that it trains."""
-    return replace(ensemble, method="network", members="", architecture=recipes.named(task, name).architecture)
-
-
-def _is_svm_on_a_model(recipe: Recipe) -> bool:
-    return recipe.method == "svm" and not recipe.architecture
+def feature_base(recipe: Recipe, folder: Path, context: TrainingContext) -> Bundle | None:
+    """Returns the network whose features an SVM reads, if the recipe has one."""
+    if not isinstance(recipe, SvmRecipe) or recipe.preparation != "cnn-features":
+        return None
+    if recipe.architecture:
+        return load_deep().feature_extractor(recipe, folder / MEMBERS / recipe.architecture, context)
+    return check(recipe, context)[0]
 
 
 def load_deep() -> ModuleType:
     try:
-        from tbdesk.training import deep
+        from tbdesk.training.deep import training
     except ImportError as error:
-        raise UserError("TensorFlow cannot be loaded on this computer. The recipe quick does not need it") from error
-    return deep
+        raise UserError(
+            Message("TensorFlow cannot be loaded on this computer. The recipe quick does not need it")
+        ) from error
+    return training
+
+
+def _check_tensorflow() -> None:
+    if not all(map(importlib.util.find_spec, ("keras", "tensorflow", "huggingface_hub"))):
+        raise UserError(
+            Message(
+                'This recipe needs TensorFlow. Install tbdesk with its "train" or "gpu" extra, or use the recipe quick'
+            )
+        )
+
+
+def _check_svm(recipe: SvmRecipe, context: TrainingContext) -> list[Bundle]:
+    if recipe.preparation not in _SVM_PREPARATIONS[context.task.input]:
+        raise UserError(Message("This recipe cannot have the preparation {name}", name=recipe.preparation))
+    if recipe.preparation != "cnn-features":
+        if recipe.architecture:
+            raise UserError(Message("This recipe cannot have the architecture {name}", name=recipe.architecture))
+        return []
+    if recipe.architecture:
+        _check_tensorflow()
+        return []
+    if context.task.classifies_films:
+        return [context.base(recipe.base)]
+    if not TASKS[(base := context.catalogue.open(recipe.base)).task].classifies_films:
+        raise UserError(Message("{name} gives no features; name a TB or a pneumonia model as the base", name=base.name))
+    return [base]
+
+
+def _fully_tuned(
+    base: Bundle, recipe: FullRecipe, examples: Sequence[Example], folder: Path, context: TrainingContext
+) -> Bundle:
+    if (folder / MANIFEST).exists():
+        return Bundle.open(folder)
+    if base.kind != "ensemble":
+        return load_deep().tune_network(base, recipe, examples, folder, context)
+    members = [
+        _fully_tuned(network, recipe, examples, folder / MEMBERS / f"{network.name}-tuned", context)
+        for network in networks_of(base)
+    ]
+    stored = asdict(recipe) | {"combine": base.recipe["combine"]}
+    return write_bundle(folder, context.task.name, "ensemble", stored, {}, members)
+
+
+def _member_names(recipe: EnsembleRecipe | TrainedEnsembleRecipe) -> list[str]:
+    names = recipe.members.split("+")
+    if len(set(names)) < max(2, len(names)):
+        raise UserError(Message("An ensemble needs two or more different members, as in members=a+b"))
+    return names
+
+
+def _trained_member(
+    recipe: TrainedEnsembleRecipe, name: str, examples: Sequence[Example], folder: Path, context: TrainingContext
+) -> Bundle:
+    if name == "vgg19" and recipe.pretrained and not backbones.is_available(name, context.weights_folder):
+        context.reporter.note(Message("VGG19's weights are not at hand, so VGG16 stands in for it"))
+        name = "vgg16"
+    return build(_member_recipe(recipe, name, context), examples, folder / MEMBERS / name, context)
+
+
+def _member_recipe(ensemble: TrainedEnsembleRecipe, name: str, context: TrainingContext) -> NetworkRecipe:
+    """The ensemble's settings apply to each network that it trains."""
+    if type(member := named(context.task, name)) is not NetworkRecipe:
+        raise UserError(Message("{name} is not the recipe of a network", name=name))
+    return replace(converted(asdict(ensemble), NetworkRecipe), architecture=member.architecture)

@@ -1,18 +1,16 @@
 """A job is plain data, kept in a file so that it can go on after a restart."""
 
-import base64
 import json
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tbdesk.domain.annotations import pack, unpack_lesions
+import msgspec
+
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import write_whole
-from tbdesk.domain.samples import Sample
-from tbdesk.domain.study import Header, Source
-from tbdesk.training.recipes import Recipe
+from tbdesk.domain.language import Message
+from tbdesk.training.data.example import Example
 
 JOB_FILE = "job.json"
 
@@ -21,51 +19,21 @@ JOB_FILE = "job.json"
 class Job:
     name: str
     task: str
-    recipe: Recipe
-    samples: tuple[Sample, ...]
+    recipe: dict[str, Any]
+    examples: tuple[Example, ...]
     folds: int = 0
     weights_folder: str = ""
     variant: str = ""
-    """What tells it apart in a sweep."""
+    """Tells it apart in a sweep."""
 
     def save(self, folder: Path) -> None:
-        samples = list(map(_stored, self.samples))
-        write_whole(
-            folder / JOB_FILE, json.dumps(vars(self) | {"recipe": asdict(self.recipe), "samples": samples}).encode()
-        )
+        # msgspec's own encoder refuses a file name that is not valid text.
+        write_whole(folder / JOB_FILE, json.dumps(msgspec.to_builtins(self, enc_hook=str)).encode())
 
     @classmethod
     def load(cls, folder: Path) -> "Job":
         try:
             stored = json.loads((folder / JOB_FILE).read_bytes())
-            samples = tuple(_sample(*sample) for sample in stored["samples"])
-            return cls(**stored | {"recipe": Recipe(**stored["recipe"]), "samples": samples})
-        except (OSError, ValueError, TypeError, KeyError) as error:
-            raise UserError(f"There is no stopped job named {folder.name} that can go on") from error
-
-
-def _stored(sample: Sample) -> list[Any]:
-    slice_masks = [(field, base64.b64encode(data).decode()) for field, data in sample.slice_masks]
-    return [*sample[:3], pack(sample.lesions), base64.b64encode(sample.mask or b"").decode(), slice_masks, *sample[6:]]
-
-
-def _sample(
-    study_id: str,
-    source: list[Any],
-    label: str,
-    lesions: str,
-    mask: str,
-    slice_masks: Sequence[tuple[str, str]] = (),
-    previous_tb: bool | None = None,
-    regions: Sequence[float] = (),
-) -> Sample:
-    return Sample(
-        study_id,
-        Source._make(source)._replace(files=tuple(source[3]), header=Header(*source[5])),
-        label,
-        tuple(unpack_lesions(lesions)),
-        base64.b64decode(mask) or None,
-        tuple((field, base64.b64decode(data)) for field, data in slice_masks),
-        previous_tb,
-        tuple(regions),
-    )
+            return msgspec.convert(stored, cls, dec_hook=lambda kind, text: kind(text))
+        except (OSError, ValueError) as error:
+            raise UserError(Message("There is no stopped job named {name} that can go on", name=folder.name)) from error

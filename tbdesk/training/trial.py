@@ -6,41 +6,47 @@ from pathlib import Path
 import numpy as np
 
 from tbdesk.domain.errors import UserError
-from tbdesk.imaging.drawn_files import picture
+from tbdesk.domain.language import Message
+from tbdesk.domain.tasks import LUNGS, TB
+from tbdesk.imaging.film import Film
 from tbdesk.imaging.phantoms import chest
-from tbdesk.jobs.progress import Reporter
-from tbdesk.models.catalogue import DEFAULTS, Catalogue
-from tbdesk.models.classifiers import load_classifier
+from tbdesk.imaging.preparation import prepare
+from tbdesk.models.catalogue import Catalogue
+from tbdesk.models.kinds import load_model
 from tbdesk.models.lungs import LungFinder
-from tbdesk.training import building, recipes
-from tbdesk.training.bench import Bench
-from tbdesk.training.examples import Example
-from tbdesk.training.films import TrainingFilm
+from tbdesk.training import building
+from tbdesk.training.context import TrainingContext
+from tbdesk.training.data.example import Example
+from tbdesk.training.data.loading import with_film
+from tbdesk.training.recipes import NetworkRecipe, QuickRecipe, Recipe, SvmRecipe
 
 
 def without_tensorflow(folder: Path) -> str:
-    films, bench = _set_up(folder)
-    for name in ("quick", "svm-features"):
-        _train(replace(recipes.named("tb", name), base="tb-cnn"), films, folder / name, bench)
-    return "The quick fine-tune and an SVM"
+    films = drawn_films(8)
+    _train(QuickRecipe("tb-cnn", folds=2), films, folder / "quick")
+    _train(SvmRecipe(kernel="linear", base="tb-cnn"), films, folder / "svm")
+    return Message("The quick fine-tune and an SVM")
 
 
 def with_tensorflow(folder: Path) -> str:
-    films, bench = _set_up(folder)
-    _train(replace(recipes.named("tb", "baseline"), steps=2, batch=2, input_px=32), films, folder / "network", bench)
-    return bench.reporter.notes[0]
+    recipe = replace(NetworkRecipe("baseline", 32, head="film", pretrained=False), steps=2, batch=2)
+    return _train(recipe, drawn_films(8), folder / "network")[0]
 
 
-def _set_up(folder: Path) -> tuple[list[TrainingFilm], Bench]:
-    finder = LungFinder(Catalogue().open(DEFAULTS["lungs"]))
-    films = [
-        Example(picture(folder / f"{seed}.png", chest(seed, label == "tb")), "drawn", label).ready(finder)
-        for seed, label in enumerate(("normal", "tb") * 4)
-    ]
-    return films, Bench("tb", Catalogue(), Reporter(), {film: film.sample.patient for film in films})
+def drawn_films(count: int) -> list[Example]:
+    """Returns loaded examples, of which every second has TB."""
+    finder, examples = LungFinder(Catalogue().open(LUNGS.default_model)), []
+    for seed in range(count):
+        prepared = prepare(film := Film(chest(seed, sick=bool(seed % 2))))
+        example = Example(str(seed), str(seed), TB.classes[seed % 2])
+        examples.append(with_film(example, film, prepared, finder.find(prepared.picture).crop))
+    return examples
 
 
-def _train(recipe: recipes.Recipe, films: list[TrainingFilm], folder: Path, bench: Bench) -> None:
-    model = load_classifier(building.build(recipe, films, folder, bench))
-    if not np.ptp([model.assess(film.picture, film.crop).logit for film in films]):
-        raise UserError("The trained model gives every film the same score")
+def _train(recipe: Recipe, films: list[Example], folder: Path) -> list[str]:
+    """Returns the notes."""
+    context = TrainingContext(TB)
+    model = load_model(building.build(recipe, films, folder, context))
+    if not np.ptp([model.margins(film.inputs)[1] for film in films]):
+        raise UserError(Message("The trained model gives every film the same score"))
+    return context.reporter.notes

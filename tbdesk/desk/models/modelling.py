@@ -1,288 +1,221 @@
-"""Measuring, calibrating, activating and moving models."""
+"""Listing, measuring, activating and moving models."""
 
-import contextlib
-import json
 import shutil
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.models.sampling import Gathered, gather
-from tbdesk.desk.models.training_queue import erase_jobs_with
+from tbdesk.desk.models.sampling import Gathered, Purpose, gather
+from tbdesk.desk.models.training_queue import erase_jobs_with, training_context
 from tbdesk.desk.worklist.records import Study
-from tbdesk.domain.annotations import FOLDED_TASKS, LUNGS_TASK, MODEL_TASKS, SCAN_TASKS
 from tbdesk.domain.errors import DamagedModel, UserError
-from tbdesk.domain.samples import Case, case_of
-from tbdesk.domain.thresholds import Bands, Setting, Thresholds
-from tbdesk.domain.triage import Outcome
-from tbdesk.evaluation import calibration
-from tbdesk.evaluation import figures as evaluation
-from tbdesk.evaluation.classes import class_figures
+from tbdesk.domain.language import Message, as_message, tr
+from tbdesk.domain.tasks import TASKS, Task
+from tbdesk.domain.thresholds import Setting
+from tbdesk.evaluation import calibration, descriptions, figures
+from tbdesk.evaluation.descriptions import Description, Table
+from tbdesk.evaluation.predictions import Predictions
+from tbdesk.evaluation.records import Evaluation, TrainingReport
 from tbdesk.jobs.progress import Progress
 from tbdesk.jobs.worker import Worker
 from tbdesk.models import transfer
 from tbdesk.models.bundle import CARD, Bundle
-from tbdesk.models.catalogue import DEFAULTS
-from tbdesk.reports import folded_text, model_text
 from tbdesk.screening import calls
 from tbdesk.sheets import imageclef
 from tbdesk.training import job
-from tbdesk.workspace.choices import Calibration
-from tbdesk.workspace.database import CACHE
-from tbdesk.workspace.studies import now
+from tbdesk.training.data.example import Example
+from tbdesk.training.data.splitting import with_notes
+from tbdesk.training.job_file import Job
 
 T = TypeVar("T")
-_FITTED = "Its threshold was calibrated here. On the films that it was calibrated on, its rates are fitted ones"
+OnProgress = Callable[[Progress], None]
 
 
 class Measurement(NamedTuple):
     bundle: Bundle
-    cases: list[Case]
-    cut: float
-    """Where the model's own figures are taken: its rule-out threshold, or 0.5 if it has none."""
-    notes: list[str]
+    predictions: Predictions
+    threshold: float | None
+    """Where a model of two classes has its figures taken: its rule-out threshold, or 0.5 if it has none."""
+    notes: list[Message]
 
-    def report(self) -> dict[str, Any]:
-        return {
-            "model": self.bundle.name,
-            "model_hash": self.bundle.hash,
-            **evaluation.full_report(self.cases, self.cut),
-            "notes": self.notes,
-        }
+    def evaluation(self) -> Evaluation:
+        return figures.evaluate(self.predictions, self.threshold, self.bundle.name, self.bundle.hash, self.notes)
 
 
-class Calibrating(NamedTuple):
-    measured: Measurement
-    thresholds: Thresholds
-    coverage: calibration.Coverage
-
-    def findings(self) -> list[str]:
-        cases, coverage = self.measured.cases, self.coverage
-        return [
-            f"{sum(case.is_positive for case in cases)} of these {len(cases)} films are of TB.",
-            f"Tested: {coverage.normal_tested} of {coverage.normal_screened} whom the model called normal, "
-            f"and {coverage.flagged_tested} of {coverage.flagged_screened} whom it flagged.",
-            *self.measured.notes,
-        ]
-
-    def propose(self, sensitivity: float) -> calibration.Proposal:
-        return calibration.propose(
-            self.measured.cases, sensitivity, self.thresholds.rule_out, self.thresholds.upper, self.coverage
-        )
+class Listed(NamedTuple):
+    name: str
+    task: Task | None = None
+    """A damaged model has none."""
+    is_active: bool = False
+    rule_out: str = ""
+    kind: str = ""
 
 
 class Modelling:
     """The methods that take `on_progress` are slow, and belong in a thread."""
 
     def __init__(self, desk: Desk) -> None:
-        self._desk, self._choices = desk, desk.choices
-        self.catalogue = desk.choices.catalogue
-        self._cache = desk.database.folder / CACHE
+        self.desk, self._choices = desk, desk.choices
+        self._catalogue = desk.choices.catalogue
         self._workers: set[Worker] = set()
 
-    def measure(
-        self, bundles: Sequence[Bundle], gathered: Gathered, on_progress: Callable[[Progress], None]
-    ) -> list[Measurement]:
-        """All on the same films."""
-        if any(bundle.task == LUNGS_TASK for bundle in bundles):
-            raise UserError("A lung segmenter is measured when it is trained; `tbdesk models show` has its figures")
-        if bundles[0].task == "mdr":
-            return self._measure_resistance(bundles, gathered, on_progress)
-        if bundles[0].task in FOLDED_TASKS:
-            raise UserError(f"Only models with two labels can be ranked; evaluate each {bundles[0].task} model")
-        if len({sample.label for sample in gathered.samples}) < 2:
-            raise UserError(
-                ". ".join([f"Measuring needs films of both classes, normal and {bundles[0].task}", *gathered.notes])
-            )
-        scored, notes = self._in_child(
-            on_progress, job.score, gathered.samples, bundles, self._desk.models, self._desk.database.folder
+    def open(self, name: str, task: Task | None = None) -> Bundle:
+        return self._catalogue.open(name, task.name if task else "")
+
+    def names(self, task: Task) -> list[str]:
+        return [bundle.name for bundle in self._catalogue.bundles() if bundle.task == task.name]
+
+    def active_name(self, task: Task) -> str:
+        return bundle.name if (bundle := self.desk.models.for_task(task.name)) else ""
+
+    def gather(self, task: Task, purpose: Purpose, sheets: Sequence[Path] = ()) -> Gathered:
+        return gather(self.desk.records, task, purpose, sheets)
+
+    def measure(self, bundles: Sequence[Bundle], gathered: Gathered, on_progress: OnProgress) -> list[Measurement]:
+        """Measures all on the same studies."""
+        if not bundles:
+            raise UserError(Message("There is no model to measure. Train one first"))
+        task = TASKS[bundles[0].task]
+        if task.learns_masks:
+            raise UserError(Message("A lung segmenter is measured when it is trained; its page shows the figures"))
+        lack = Message(
+            "Measuring needs studies of at least two of these labels: {labels}", labels=", ".join(task.classes)
         )
-        if len({case.is_positive for case in scored[0]}) < 2:
-            raise UserError(". ".join(["No films of one class are left to measure on", *notes]))
+        if len({example.label for example in gathered.examples}) < 2:
+            raise with_notes(lack, gathered.notes)
+        predicted, notes = self.score(bundles, gathered.examples, on_progress)
+        if len(set(predicted[0].truth)) < 2:
+            raise with_notes(lack, notes)
         return [
             Measurement(
                 bundle,
-                cases,
-                self.rule_out(bundle) or 0.5,
-                [*gathered.notes, *notes, *[_FITTED] * bool(self._choices.calibration(bundle.hash))],
+                predictions,
+                (self.rule_out(bundle) or 0.5) if task.is_binary else None,
+                [*gathered.notes, *notes, *self._caveats(bundle, predictions)],
             )
-            for bundle, cases in zip(bundles, scored, strict=True)
+            for bundle, predictions in zip(bundles, predicted, strict=True)
         ]
 
-    def measure_classes(
-        self, bundle: Bundle, gathered: Gathered, on_progress: Callable[[Progress], None]
-    ) -> dict[str, Any]:
-        """For a model of TB type or of modality."""
-        [judged], _, notes = self._in_child(on_progress, job.judge, gathered.samples, [bundle], self._cache)
-        named = {"model": bundle.name, "model_hash": bundle.hash}
-        return named | class_figures(judged) | {"notes": [*gathered.notes, *notes]}
+    def score(
+        self, bundles: Sequence[Bundle], examples: Sequence[Example], on_progress: OnProgress
+    ) -> tuple[list[Predictions], list[Message]]:
+        context = training_context(self.desk, TASKS[bundles[0].task])
+        predicted, notes = self.in_child(on_progress, job.score, examples, bundles, context)
+        return predicted, list(map(as_message, notes))
 
-    def write_run(self, bundle: Bundle, scans: Path, target: Path, on_progress: Callable[[Progress], None]) -> int:
-        """An ImageCLEF run file for a sheet or a folder of scans. Returns how many there were."""
-        if bundle.task not in SCAN_TASKS:
-            raise UserError(
-                f"A run file needs a model for {' or '.join(SCAN_TASKS)}, and {bundle.name} is for {bundle.task}"
+    def train_now(self, planned: Job, on_progress: OnProgress) -> TrainingReport:
+        """Runs a short job outside the queue. It cannot be resumed, and leaves only its model."""
+        context = training_context(self.desk, TASKS[planned.task])
+        folder = context.cache / planned.name
+        try:
+            shutil.rmtree(folder, ignore_errors=True)
+            planned.save(folder)
+            return self.in_child(on_progress, job.train, folder, context)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def write_run(self, bundle: Bundle, scans: Path, target: Path, on_progress: OnProgress) -> int:
+        """Writes an ImageCLEF run file for a sheet or a folder of scans, and returns how many there were."""
+        if not (task := TASKS[bundle.task]).reads_scans:
+            raise UserError(Message("A run file needs a model of CT scans, and {name} is not one", name=bundle.name))
+        examples, notes = self.gather(task, Purpose.ANSWERS, [scans])
+        if notes or not examples:
+            raise with_notes(
+                Message("A run file needs every CT scan of {name}, and at least one", name=scans.name), notes
             )
-        samples, notes = gather(self._desk.records, bundle.task, "answer", [scans])
-        if notes or not samples:
-            raise UserError(". ".join([f"A run file needs every CT scan of {scans.name}, and at least one", *notes]))
-        ids = imageclef.run_ids(sample.source.path for sample in samples)
-        imageclef.write_run(
-            target, bundle.task, ids, self._in_child(on_progress, job.answer, samples, bundle, self._cache).scores
-        )
+        ids = imageclef.run_ids(example.source.path for example in examples if example.source)
+        answers = self.in_child(on_progress, job.answer, examples, bundle, training_context(self.desk, task))
+        imageclef.write_run(target, task.name, ids, answers.outputs)
         return len(ids)
 
     def rule_out(self, bundle: Bundle) -> float | None:
         thresholds = self._choices.thresholds(bundle)
         return thresholds.rule_out if thresholds else None
 
-    def prepare_calibration(
-        self, bundle: Bundle, gathered: Gathered, on_progress: Callable[[Progress], None]
-    ) -> Calibrating:
-        thresholds = self._choices.thresholds(bundle)
-        if bundle.task != "tb" or thresholds is None:
-            raise UserError("Only a TB model can be calibrated")
-        # Who was tested depended on the model that could call people normal at the time.
-        flagger = next(
-            other
-            for other in (bundle, self._desk.models.tb, self.catalogue.open(DEFAULTS["tb"]))
-            if self.rule_out(other) is not None
-        )
-        measured, *others = self.measure([bundle] if flagger is bundle else [bundle, flagger], gathered, on_progress)
-        flagged = others[0] if others else measured
-        normal_tested = sum(case.score < flagged.cut for case in flagged.cases)
-        flagged_tested, tested = len(flagged.cases) - normal_tested, {sample.study_id for sample in gathered.samples}
-        summaries = (study.summary for study in list(self._desk.records.studies.values()) if study.id not in tested)
-        untested = [summary.outcome is Outcome.NORMAL for summary in summaries if summary and summary.score is not None]
-        coverage = calibration.Coverage(
-            normal_tested, normal_tested + sum(untested), flagged_tested, flagged_tested + untested.count(False)
-        )
-        return Calibrating(measured, thresholds, coverage)
-
-    def apply(self, calibrating: Calibrating, rule_out: float) -> None:
-        bundle, cases = calibrating.measured[:2]
-        thresholds = Thresholds(rule_out, calibrating.thresholds.upper)
-        bands = Bands.counted(
-            thresholds, *([case.score for case in cases if case.is_positive == side] for side in (True, False))
-        )
-        with self._changing_thresholds(bundle):
-            if self._choices.thresholds(bundle) != calibrating.thresholds:
-                raise UserError("The thresholds have changed since this was worked out. Calibrate again")
-            self._choices.calibrate(bundle, Calibration(thresholds, bands, self._desk.editor.reader, now()))
-
-    def undo_calibration(self, bundle: Bundle) -> None:
-        with self._changing_thresholds(bundle):
-            self._choices.undo_calibration(bundle)
-
     def activate(self, bundle: Bundle) -> None:
         self._choices.activate(bundle)
-        self._desk.catch_up()
+        self.desk.catch_up()
 
-    def go_back(self, task: str) -> None:
-        self._choices.go_back(task)
-        self._desk.catch_up()
+    def go_back(self, task: Task) -> None:
+        self._choices.go_back(task.name)
+        self.desk.catch_up()
 
-    def active_name(self, task: str) -> str:
-        return bundle.name if (bundle := self._desk.models.for_task(task)) else ""
-
-    def of_task(self, task: str) -> list[Bundle]:
-        return [bundle for bundle in self.catalogue.bundles() if bundle.task == task]
-
-    def listing(self) -> model_text.Table:
-        """A mark if it is active, then each model's name, task, rule-out threshold and kind."""
-        rows: dict[str, Sequence[str]] = {name: ("", name, "", "", "Damaged") for name in self.catalogue.names()}
-        for bundle in self.catalogue.bundles():
-            rule_out, is_active = self.rule_out(bundle), self.active_name(bundle.task) == bundle.name
-            threshold = (
-                "" if bundle.task not in ("tb", "pneumonia") else "none" if rule_out is None else f"{rule_out:.4g}"
-            )
-            threshold += " (calibrated)" * bool(self._choices.calibration(bundle.hash))
-            rows[bundle.name] = (
-                "*" * is_active,
-                bundle.name,
-                bundle.task,
-                threshold,
-                model_text.describe_model(bundle),
-            )
+    def listing(self) -> list[Listed]:
+        rows = {name: Listed(name, kind=tr("Damaged")) for name in self._catalogue.names()}
+        for bundle in self._catalogue.bundles():
+            task, kind = TASKS[bundle.task], descriptions.describe_kind(bundle)
+            rule_out = self._describe_rule_out(bundle) if task.classifies_films else ""
+            rows[bundle.name] = Listed(bundle.name, task, self.active_name(task) == bundle.name, rule_out, kind)
         return list(rows.values())
 
-    def describe(self, name: str) -> str:
-        """How it compared when it was trained here, or else its card."""
+    def describe(self, name: str) -> Description:
+        """Says how it compared when it was trained here. A shipped or an imported model has its `card` instead."""
         try:
-            bundle = self.catalogue.open(name)
+            bundle = self.open(name)
         except DamagedModel as error:
-            return str(error)
-        report, card = bundle.folder / job.REPORT, bundle.folder / CARD
-        if report.exists():
-            return f"{folded_text.describe_training(json.loads(report.read_bytes()))}\n{self.caution(bundle)}"
-        return (
-            card.read_text("utf-8", "replace")
-            if card.exists()
-            else f"It was trained elsewhere. Evaluate it on your own labels before you use it. {self.caution(bundle)}"
-        )
+            return [str(error)]
+        parts: Description = []
+        if (report := bundle.folder / job.REPORT).exists():
+            parts = descriptions.describe_training(TrainingReport.unpacked(report.read_bytes()), bundle.refusal)
+        elif not self.card(name):
+            parts = [tr("It was trained elsewhere. Evaluate it on your own labels before you use it.")]
+        return [*parts, caution] if (caution := self.caution(bundle)) else parts
+
+    def card(self, name: str) -> str:
+        """Returns the model's card in Markdown, if it has one and was not trained here."""
+        try:
+            folder = self.open(name).folder
+            return "" if (folder / job.REPORT).exists() else (folder / CARD).read_text("utf-8", "replace")
+        except (OSError, DamagedModel):
+            return ""
 
     def caution(self, bundle: Bundle) -> str:
-        if bundle.refusal:
-            return "Until a model passes, MDR is estimated from treatment history." * (bundle.task == "mdr")
-        lacks_rule_out = bundle.task == "tb" and self.rule_out(bundle) is None
-        return "It has no rule-out threshold, so it calls nobody normal until it is calibrated." * lacks_rule_out
+        task = TASKS[bundle.task]
+        if bundle.refusal and task.uses_history:
+            return tr("Until a model passes, MDR is estimated from treatment history.")
+        if task.is_triage and self.rule_out(bundle) is None and not self._choices.standing(bundle.hash):
+            return tr("It has no rule-out threshold, so it calls nobody normal until it is calibrated.")
+        return ""
+
+    def export_model(self, name: str, target: Path) -> None:
+        transfer.export_model(self.open(name), target)
 
     def import_model(self, path: Path, name: str | None = None) -> Bundle:
-        return transfer.import_model(self.catalogue, path, name, calls.try_out)
+        return transfer.import_model(self._catalogue, path, name, calls.try_out)
+
+    def is_stored(self, name: str) -> bool:
+        return name in self._catalogue.names() and self._catalogue.is_stored(name)
 
     def delete(self, name: str) -> None:
-        if name not in self.catalogue.names() or not self.catalogue.is_stored(name):
-            raise UserError(f"{name} is not one of this clinic's stored models")
-        if name in map(self._choices.active, MODEL_TASKS):
-            raise UserError(f"{name} is active; activate another model first")
-        assert self.catalogue.stored
-        before = {bundle.hash for bundle in self.catalogue.bundles()}
-        shutil.rmtree(self.catalogue.stored / name)
-        for model_hash in before - {bundle.hash for bundle in self.catalogue.bundles()}:
-            self._choices.forget_calibrations(model_hash)
+        if not self.is_stored(name):
+            raise UserError(Message("{name} is not one of this clinic's stored models", name=name))
+        if name in map(self._choices.active, TASKS):
+            raise UserError(Message("{name} is active; activate another model first", name=name))
+        assert self._catalogue.stored
+        shutil.rmtree(self._catalogue.stored / name)
 
-    def holding_pixels_of(self, studies: Collection[Study]) -> list[Bundle]:
-        stored = self.catalogue.bundles()
-        return [
-            bundle
-            for bundle in stored
-            if bundle.holds_pixels and not bundle.trained_on().isdisjoint(study.id for study in studies)
-        ]
+    def holding_pixels_of(self, study_ids: Collection[str]) -> list[Bundle]:
+        ids = set(study_ids)
+        return [bundle for bundle in self._catalogue.bundles() if bundle.holds_pixels and bundle.trained_on() & ids]
+
+    def forget(self, study_ids: Collection[str]) -> None:
+        """Takes the studies out of stopped jobs and out-of-fold scores, and deletes any SVM that holds their films."""
+        ids = set(study_ids)
+        erase_jobs_with(self.desk.database.folder, ids)
+        for bundle in self.holding_pixels_of(ids):
+            if self._choices.active(bundle.task) == bundle.name:
+                self._choices.activate(self.open(TASKS[bundle.task].default_model))
+            self.delete(bundle.name)
+        for part in (part for bundle in self._catalogue.bundles() for part in bundle.parts()):
+            if (logits := part.out_of_fold()).keys() & ids:
+                part.save_out_of_fold({study_id: logits[study_id] for study_id in logits.keys() - ids})
 
     def erase_patient(self, study: Study) -> None:
-        """Also from stopped jobs, and with any SVM that holds the patient's film."""
-        studies = self._desk.records.same_patient(study)
-        erase_jobs_with(self._desk.database.folder, {each.id for each in studies})
-        for bundle in self.holding_pixels_of(studies):
-            if self._choices.active(bundle.task) == bundle.name:
-                self._choices.activate(self.catalogue.open(DEFAULTS[bundle.task]))
-            self.delete(bundle.name)
-        self._desk.erase_patient(study)
+        self.forget([each.id for each in self.desk.records.same_patient(study)])
+        self.desk.erase_patient(study)
 
-    def close(self) -> None:
-        for worker in list(self._workers):
-            worker.close()
-
-    def _measure_resistance(
-        self, bundles: Sequence[Bundle], gathered: Gathered, on_progress: Callable[[Progress], None]
-    ) -> list[Measurement]:
-        judged, study_ids, notes = self._in_child(on_progress, job.judge, gathered.samples, bundles, self._cache)
-        samples = {sample.study_id: sample for sample in gathered.samples}
-        return [
-            Measurement(
-                bundle,
-                [
-                    case_of(samples[study_id], chance)
-                    for study_id, chance in zip(study_ids, each.scores[:, 1].tolist(), strict=True)
-                ],
-                self.rule_out(bundle) or 0.5,
-                [*gathered.notes, *notes],
-            )
-            for bundle, each in zip(bundles, judged, strict=True)
-        ]
-
-    def _in_child(self, on_progress: Callable[[Progress], None], function: Callable[..., T], *arguments: Any) -> T:
+    def in_child(self, on_progress: OnProgress, function: Callable[..., T], *arguments: Any) -> T:
         worker = Worker()
         self._workers.add(worker)
         try:
@@ -291,42 +224,60 @@ class Modelling:
             worker.stop()
             self._workers.discard(worker)
 
-    @contextlib.contextmanager
-    def _changing_thresholds(self, bundle: Bundle) -> Iterator[None]:
-        with self._desk.database.transaction():
-            yield
-            if thresholds := self._choices.thresholds(bundle):
-                self._desk.records.store.apply_thresholds(bundle.hash, thresholds)
-        self._desk.catch_up()
+    def close(self) -> None:
+        """Ends the work that is in progress."""
+        for worker in list(self._workers):
+            worker.close()
+
+    def _describe_rule_out(self, bundle: Bundle) -> str:
+        standing = [each for each in self._choices.standing(bundle.hash) if each.model_hash == bundle.hash]
+        if any(each.machine for each in standing):
+            return tr("by machine (calibrated)")
+        if (rule_out := self.rule_out(bundle)) is None:
+            return tr("none")
+        return tr("{threshold:.4g} (calibrated)", threshold=rule_out) if standing else f"{rule_out:.4g}"
+
+    def _caveats(self, bundle: Bundle, predictions: Predictions) -> list[Message]:
+        caveats = []
+        if count := len(bundle.out_of_fold().keys() & set(predictions.study_ids)):
+            caveats.append(
+                Message(
+                    "{name} trained on {count} of these films, "
+                    "so each of those has the score of a fit that did not see it",
+                    name=bundle.name,
+                    count=count,
+                )
+            )
+        if self._choices.calibration(bundle.hash):
+            caveats.append(
+                Message(
+                    "Its threshold was calibrated here. "
+                    "On the films that it was calibrated on, its rates are fitted ones"
+                )
+            )
+        return caveats
 
 
 def ranked(
     measured: Sequence[Measurement], fixed: str, share: float, setting: Setting
-) -> tuple[model_text.Table, list[Measurement]]:
-    """A table by specificity at a `fixed` sensitivity of `share`, or the reverse, and the models in its order."""
-    if not 0 < share <= 1:
-        raise UserError(f"The {fixed} must be above 0 and at most 1")
-    other = "specificity" if fixed == "sensitivity" else "sensitivity"
-    found = [
-        (calibration.consequences(each.cases, evaluation.threshold_at(each.cases, fixed, share), setting), each)
-        for each in measured
-    ]
-    found.sort(key=lambda pair: -getattr(pair[0], other))
-    titles = (
-        "Model",
-        "Films",
-        "AUC",
-        f"{other.capitalize()} at {share:.0%} {fixed}",
-        f"Tests saved in 1,000, at {setting.prevalence:.2%}",
-    )
-    rows = [
-        (
-            each.bundle.name,
-            str(len(each.cases)),
-            f"{evaluation.auc(each.cases):.3f}",
-            f"{getattr(point, other):.1%}",
-            f"{point.tests_saved:.0f}",
-        )
-        for point, each in found
-    ]
-    return [titles, *rows], [each for _, each in found]
+) -> tuple[Table, list[Measurement]]:
+    """Orders models by specificity at a `fixed` sensitivity of `share`, or the reverse. Returns a table as well."""
+    if any(each.threshold is None for each in measured):
+        raise UserError(Message("Only models with two labels can be ranked; evaluate each of these"))
+    if fixed == "sensitivity":
+        other, title = "specificity", tr("Specificity at {share:.0%} sensitivity", share=share)
+    else:
+        other, title = "sensitivity", tr("Sensitivity at {share:.0%} specificity", share=share)
+
+    def point(predictions: Predictions) -> calibration.Consequences:
+        is_flagged = predictions.scores >= figures.threshold_at(predictions, fixed, share)
+        return calibration.consequences(predictions.is_positive, is_flagged, setting)
+
+    found = sorted(((point(each.predictions), each) for each in measured), key=lambda pair: -getattr(pair[0], other))
+    saved = tr("Tests saved in 1,000, at {prevalence:.2%}", prevalence=setting.prevalence)
+    table: Table = [(tr("Model"), tr("Studies"), tr("AUC"), title, saved)]
+    for rates, (bundle, predictions, *_) in found:
+        area = figures.auc(predictions.is_positive, predictions.scores)
+        cells = (f"{area:.3f}", f"{getattr(rates, other):.1%}", f"{rates.tests_saved:.0f}")
+        table.append((bundle.name, str(len(predictions)), *cells))
+    return table, [each for _, each in found]

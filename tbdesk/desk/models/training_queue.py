@@ -2,30 +2,37 @@
 
 import asyncio
 import contextlib
+import itertools
 import shutil
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from filelock import FileLock, Timeout
 
 from tbdesk.desk.desk import Desk
 from tbdesk.domain.errors import UserError
-from tbdesk.domain.samples import Sample
-from tbdesk.jobs.progress import Progress, Reporter, Stopped
+from tbdesk.domain.language import Message
+from tbdesk.domain.tasks import TB, Task
+from tbdesk.evaluation.records import TrainingReport
+from tbdesk.jobs.progress import Progress, Stopped
 from tbdesk.jobs.worker import Worker
-from tbdesk.training import building, job, recipes
-from tbdesk.training.bench import Bench
+from tbdesk.training import building, job
+from tbdesk.training.context import TrainingContext
+from tbdesk.training.data.example import Example
+from tbdesk.training.data.splitting import check_enough
 from tbdesk.training.job_file import JOB_FILE, Job
-from tbdesk.training.splitting import check_enough
+from tbdesk.training.named_recipes import named
+from tbdesk.training.recipe_settings import sweep
 from tbdesk.workspace.database import CACHE
 
 JOBS = "jobs"
 MOST_FOLDS = 20
 _CHECKPOINT_GRACE_S = 15
+_CAN_GO_ON = Message("It can go on")
 
 
 @dataclass(eq=False)
@@ -40,7 +47,7 @@ class Queued:
     losses: list[float] = field(default_factory=list)
     aucs: list[tuple[int, float]] = field(default_factory=list)
     """Each with the number of losses before it."""
-    report: dict[str, Any] | None = None
+    report: TrainingReport | None = None
     _stage_began: tuple[float, int] = (0, 0)
 
     def take(self, progress: Progress) -> None:
@@ -53,8 +60,10 @@ class Queued:
         steps = progress.done - first
         self.seconds_left = (time.monotonic() - began) / steps * (progress.total - progress.done) if steps > 0 else None
         self.progress = progress
-        self.losses += [progress.loss] if progress.loss is not None else []
-        self.aucs += [(len(self.losses), progress.auc)] if progress.auc is not None else []
+        if progress.loss is not None:
+            self.losses.append(progress.loss)
+        if progress.auc is not None:
+            self.aucs.append((len(self.losses), progress.auc))
 
 
 class TrainingQueue:
@@ -66,32 +75,39 @@ class TrainingQueue:
         self.on_progress: Callable[[Progress], None] = lambda progress: None
         """Called on the supervising thread."""
         self.jobs = [
-            Queued(path.parent.name, "stopped", "It can go on") for path in sorted(self._folder.glob(f"*/{JOB_FILE}"))
+            Queued(path.parent.name, "stopped", _CAN_GO_ON) for path in sorted(self._folder.glob(f"*/{JOB_FILE}"))
         ]
 
     def plan(
         self,
         name: str,
-        task: str,
+        task: Task,
         recipe: str,
-        settings: Sequence[str],
-        samples: Sequence[Sample],
+        settings: Mapping[str, Sequence[str]],
+        examples: Sequence[Example],
         folds: int = 0,
         weights_folder: str = "",
     ) -> list[Job]:
-        """One job, or one for each run of a sweep. Raises for whatever can be known to fail."""
-        variants = recipes.sweep(recipes.named(task, recipe), settings)
+        """Returns one job, or one for each run of a sweep. Raises for whatever can be known to fail."""
+        variants, context = sweep(named(task, recipe), settings), training_context(self._desk, task)
         if folds and not 2 <= folds <= MOST_FOLDS:
-            raise UserError(f"Cross-validation takes from 2 to {MOST_FOLDS} folds")
-        check_enough(task, [(sample.patient, sample.label) for sample in samples], folds)
+            raise UserError(Message("Cross-validation takes from 2 to {most} folds", most=MOST_FOLDS))
+        check_enough(task, examples, folds)
         jobs = []
         for number, (variant, made) in enumerate(variants, start=1):
-            jobs.append(
-                Job(f"{name}-{number}" if variant else name, task, made, tuple(samples), folds, weights_folder, variant)
-            )
-            self._desk.choices.catalogue.place_for(jobs[-1].name)
-            building.check(made, Bench(task, self._desk.choices.catalogue, Reporter()))
+            own_name = f"{name}-{number}" if variant else name
+            context.catalogue.place_for(own_name)
+            building.check(made, context)
+            jobs.append(Job(own_name, task.name, asdict(made), tuple(examples), folds, weights_folder, variant))
         return jobs
+
+    def free_name(self, stem: str) -> str:
+        """Returns `stem`, with a number after it if a model or a job has that name."""
+        taken = {
+            name.casefold() for name in (*self._desk.choices.catalogue.names(), *(each.name for each in self.jobs))
+        }
+        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        return next(name for name in names if name.casefold() not in taken)
 
     def write(self, jobs: Sequence[Job]) -> None:
         """Each takes the place of a stopped job of its name."""
@@ -101,7 +117,7 @@ class TrainingQueue:
             each.save(self._folder / each.name)
 
     def start(self, name: str) -> Queued:
-        """A job that was written, or that stopped."""
+        """Queues a job that was written, or that stopped."""
         queued = Queued(name)
         self.jobs = [*(other for other in self.jobs if other.name != name), queued]
         if self._task is None or self._task.done():
@@ -112,7 +128,7 @@ class TrainingQueue:
         return any(queued.name == name and queued.state in ("waiting", "running", "stopping") for queued in self.jobs)
 
     def stop(self, queued: Queued) -> None:
-        """After its present step. Asked twice, at once."""
+        """Stops the job after its present step, or at once if it is asked a second time."""
         if queued.state == "waiting":
             queued.state = "stopped"
         elif self._worker and queued.state in ("running", "stopping"):
@@ -145,23 +161,21 @@ class TrainingQueue:
                 queued.state = "done"
             except UserError as error:
                 was_asked = isinstance(error, Stopped) or self._worker.is_closed
-                queued.state, queued.message = ("stopped", "It can go on") if was_asked else ("failed", str(error))
+                queued.state, queued.message = ("stopped", _CAN_GO_ON) if was_asked else ("failed", error.message)
             self._worker = None
 
-    def _supervise(self, queued: Queued, worker: Worker) -> dict[str, Any]:
+    def _supervise(self, queued: Queued, worker: Worker) -> TrainingReport:
         def take(progress: Progress) -> None:
             queued.take(progress)
             self.on_progress(progress)
 
-        folder, catalogue = self._folder / queued.name, self._desk.choices.catalogue
-        catalogue.place_for(queued.name)
+        folder, context = self._folder / queued.name, training_context(self._desk, TB)
+        context.catalogue.place_for(queued.name)
         if not folder.is_dir():
-            raise UserError("There is no stopped job of this name")
+            raise UserError(Message("There is no stopped job of this name"))
         with _locked(folder):
             try:
-                report = worker.supervise(
-                    take, job.train, folder, self._desk.database.folder / CACHE, self._desk.models, catalogue
-                )
+                report = worker.supervise(take, job.train, folder, context)
             finally:
                 worker.stop()
             shutil.rmtree(folder, ignore_errors=True)
@@ -169,14 +183,19 @@ class TrainingQueue:
 
     def _remove_folder(self, name: str) -> None:
         if self.is_busy_with(name):
-            raise UserError(f"The job {name} is in the queue already")
+            raise UserError(Message("The job {name} is in the queue already", name=name))
         with _locked(self._folder / name):
             shutil.rmtree(self._folder / name, ignore_errors=True)
 
 
+def training_context(desk: Desk, task: Task) -> TrainingContext:
+    return TrainingContext(task, desk.choices.catalogue, models=desk.models, cache=desk.database.folder / CACHE)
+
+
 def erase_jobs_with(workspace: Path, study_ids: Collection[str]) -> None:
     for path in (workspace / JOBS).glob(f"*/{JOB_FILE}"):
-        if any(sample.study_id in study_ids for sample in Job.load(path.parent).samples):
+        text = path.read_text("utf-8", "replace")  # A job that can no longer be loaded may still name the patient.
+        if any(study_id in text for study_id in study_ids):
             with _locked(path.parent):
                 shutil.rmtree(path.parent)
 
@@ -187,4 +206,4 @@ def _locked(folder: Path) -> Iterator[None]:
         with FileLock(folder.with_name(f"{folder.name}.lock"), timeout=0, mode=0o600):
             yield
     except Timeout as error:
-        raise UserError(f"The job {folder.name} is running; stop it first") from error
+        raise UserError(Message("The job {name} is running; stop it first", name=folder.name)) from error

@@ -1,151 +1,140 @@
-"""Films made ready for training, exactly as screening makes them ready."""
+"""Makes studies ready for a model, exactly as screening makes them ready."""
 
 import math
 import shutil
 import tempfile
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
+import xxhash
 
+from tbdesk.domain.annotations import MASK
 from tbdesk.domain.errors import PassingFault, UnusableImage, UserError
-from tbdesk.domain.samples import NEGATIVE, Sample
+from tbdesk.domain.files import check_writable, replacing
+from tbdesk.domain.language import Message
+from tbdesk.domain.study import Source
+from tbdesk.domain.tasks import Input
 from tbdesk.imaging.discovery import check_is_study
 from tbdesk.imaging.film import Film
-from tbdesk.imaging.geometry import Box, resized
+from tbdesk.imaging.geometry import Box
 from tbdesk.imaging.masks import unpack_mask
 from tbdesk.imaging.preparation import WORKING_PX, Prepared
-from tbdesk.imaging.reading import read_film
-from tbdesk.jobs.cores import core_count
-from tbdesk.jobs.progress import Reporter
+from tbdesk.imaging.reading import read, read_film
+from tbdesk.imaging.volume import Volume
 from tbdesk.models.bundle import Bundle
-from tbdesk.models.catalogue import ModelSet
-from tbdesk.models.classifiers import Opinion, load_classifier
+from tbdesk.models.catalogue import PIPELINE
+from tbdesk.screening.modality import PictureReader
+from tbdesk.screening.scans import Scan
 from tbdesk.screening.screener import Locator
+from tbdesk.training.context import TrainingContext
+from tbdesk.training.data.example import Example
+from tbdesk.training.data.parallel import in_parallel
+from tbdesk.training.data.splitting import with_copies_joined
 
-Tool = TypeVar("Tool")
-Item = TypeVar("Item")
-Made = TypeVar("Made")
-
-
-@dataclass(frozen=True, eq=False)
-class TrainingFilm:
-    sample: Sample
-    stored: np.ndarray
-    """The prepared picture in half precision, perhaps on disk."""
-    crop: Box
-    packed_lesions: np.ndarray | None
-    packed_lungs: np.ndarray | None
-    guide: np.ndarray | None = None
-    """A teacher's lesion map over the picture, from 0 to 1, for a film that has no boxes."""
-
-    @classmethod
-    def of(
-        cls, sample: Sample, film: Film, prepared: Prepared, crop: Box, place: np.ndarray | None = None
-    ) -> "TrainingFilm":
-        stored = np.empty(prepared.picture.shape, np.float16) if place is None else place
-        stored[:] = prepared.picture
-        lesions = np.zeros(film.pixels.shape, np.uint8) if sample.lesions else None
-        for lesion in sample.lesions:
-            assert lesions is not None
-            cv2.fillPoly(lesions, [np.rint(np.array(lesion.outline) - 0.5).astype(np.int32)], (1,))
-        masks = (lesions, unpack_mask(sample.mask) if sample.mask else None)
-        return cls(
-            sample,
-            stored,
-            crop,
-            *(None if mask is None else np.packbits(prepared.from_film_grid(mask) > 0.5) for mask in masks),
-        )
-
-    @property
-    def picture(self) -> np.ndarray:
-        return self.stored.astype(np.float32)
-
-    @property
-    def lesions(self) -> np.ndarray:
-        return _unpacked(self.packed_lesions) if self.guide is None else resized(self.guide, WORKING_PX)
-
-    @property
-    def lungs(self) -> np.ndarray:
-        return _unpacked(self.packed_lungs)
-
-    @property
-    def is_positive(self) -> bool:
-        return self.sample.label != NEGATIVE
-
-    @property
-    def has_class(self) -> bool:
-        """False of a film, such as one with healed TB, that teaches only through its boxes."""
-        return self.sample.label in (NEGATIVE, "tb", "pneumonia")
+_SPARE_BYTES = 500 * 2**20
+_Loader = Callable[[Example, Source], Example]
 
 
-def load_films(samples: Sequence[Sample], models: ModelSet, scratch: Path, reporter: Reporter) -> list[TrainingFilm]:
-    """Those that screening would score. They lie in a file, so memory does not grow with their number."""
-    shape = (max(1, len(samples)), WORKING_PX, WORKING_PX)
-    if shutil.disk_usage(scratch).free < (needed := 2 * math.prod(shape)):
-        raise UserError(f"These films need {needed / 2**30:.1f} GiB of free space in {scratch}")
-    with tempfile.TemporaryFile(dir=scratch) as file:  # It has no name, so no pixels stay behind after a crash.
-        places = np.memmap(file, np.float16, "w+", shape=shape)
+def load(
+    examples: Sequence[Example], recipe: Mapping[str, Any], base: Bundle | None, context: TrainingContext
+) -> list[Example]:
+    """Returns those that screening would give to the model. They lie on disk, so that many fit in memory."""
+    kind, causes = context.task.input, []
+    places = _film_places(examples, context.cache) if kind is Input.FILM else {}
 
-    def load(locator: Locator, index: int) -> TrainingFilm | None:
-        sample = samples[index]
+    def new_loader() -> _Loader:
+        if kind is Input.FILM:
+            locator = Locator(context.active)
+            return lambda example, source: _load_film(example, source, locator, places[example])
+        if kind is Input.SCAN:
+            return lambda example, source: replace(example, stored=_scan_values(example, source, recipe, context.cache))
+        reader = PictureReader(recipe, base)
+        return lambda example, source: replace(example, stored=reader.values(read(source)), age=None, sex="")
+
+    def load_one(loader: _Loader, example: Example) -> Example | None:
+        assert example.source
         try:
-            film = read_film(check_is_study(sample.source, sample.study_id))
-            prepared, lungs = locator.locate(film, unpack_mask(sample.mask) if sample.mask else None)
+            return loader(example, check_is_study(example.source, example.study_id))
         except PassingFault as error:
-            raise UserError(f"{sample.source.path}: {error}") from error
-        except UnusableImage:
+            raise UserError(Message("{path}: {cause}", path=example.source.path, cause=error)) from error
+        except UnusableImage as error:
+            causes.append((Path(example.source.path).name, error))
             return None
-        return None if sample.source.problem else TrainingFilm.of(sample, film, prepared, lungs.crop, places[index])
 
-    films = list(
-        filter(None, in_parallel(lambda: Locator(models), load, range(len(samples)), reporter, "Reading films"))
-    )
-    if len(films) < len(samples):
-        reporter.note(f"Left out: {len(samples) - len(films)} of {len(samples)} studies that screening would not score")
-    return films
-
-
-def opinions(bundle: Bundle, films: Sequence[TrainingFilm], reporter: Reporter) -> Iterator[Opinion]:
-    return in_parallel(
-        lambda: load_classifier(bundle),
-        lambda model, film: model.assess(film.picture, film.crop),
-        films,
-        reporter,
-        f"Scoring with {bundle.name}",
-    )
+    threads = 4 if kind is Input.FILM else 2
+    made = in_parallel(new_loader, load_one, examples, context.reporter, Message("Reading studies"), threads)
+    loaded = [example for example in made if example]
+    if causes:
+        context.reporter.note(
+            Message(
+                "Left out: {count} of {total} studies that screening would not score, such as {file} ({cause})",
+                count=len(causes),
+                total=len(examples),
+                file=causes[0][0],
+                cause=causes[0][1],
+            )
+        )
+    return with_copies_joined(loaded, are_films=kind is Input.FILM)
 
 
-def in_parallel(
-    make_tool: Callable[[], Tool],
-    work: Callable[[Tool, Item], Made],
-    items: Sequence[Item],
-    reporter: Reporter,
-    stage: str,
-    most_threads: int = 4,
-) -> Iterator[Made]:
-    """In order. Each thread has a tool of its own, since a LiteRT graph serves one caller."""
-    own = threading.local()
+def with_film(example: Example, film: Film, prepared: Prepared, crop: Box, place: np.ndarray | None = None) -> Example:
+    """Returns the example with its prepared picture, which is kept in `place`, and with its masks on that grid."""
+    stored = np.empty(prepared.picture.shape, np.float16) if place is None else place
+    stored[:] = prepared.picture
 
-    def run(item: Item) -> Made:
-        if not hasattr(own, "tool"):
-            own.tool = make_tool()
-        return work(own.tool, item)
+    def packed(mask: np.ndarray) -> np.ndarray:
+        return np.packbits(prepared.from_film_grid(mask) > 0.5)
 
-    threads = ThreadPoolExecutor(min(core_count(), most_threads))
-    try:
-        for done, made in enumerate(threads.map(run, items), start=1):
-            reporter.step(stage, done, len(items))
-            yield made
-    finally:
-        threads.shutdown(cancel_futures=True)
+    example = replace(example, stored=stored, crop=crop)
+    if example.lesions:
+        lesions = np.zeros(film.pixels.shape, np.uint8)
+        for lesion in example.lesions:
+            cv2.fillPoly(lesions, [np.rint(np.array(lesion.outline) - 0.5).astype(np.int32)], (1,))
+        example = replace(example, packed_lesions=packed(lesions))
+    return replace(example, packed_lungs=packed(unpack_mask(example.masks[MASK]))) if MASK in example.masks else example
 
 
-def _unpacked(bits: np.ndarray | None) -> np.ndarray:
-    shape = (WORKING_PX, WORKING_PX)
-    return np.zeros(shape, np.float32) if bits is None else np.unpackbits(bits).reshape(shape).astype(np.float32)
+def _film_places(examples: Sequence[Example], cache: Path) -> dict[Example, np.ndarray]:
+    shape = (max(1, len(examples)), WORKING_PX, WORKING_PX)
+    cache.mkdir(mode=0o700, exist_ok=True)
+    check_writable(cache / "films")
+    if shutil.disk_usage(cache).free < (needed := 2 * math.prod(shape)):
+        raise UserError(
+            Message("These films need {size:.1f} GiB of free space in {folder}", size=needed / 2**30, folder=cache)
+        )
+    with tempfile.TemporaryFile(dir=cache) as file:  # It has no name, so no pixels stay behind after a crash.
+        return dict(zip(examples, np.memmap(file, np.float16, "w+", shape=shape), strict=False))
+
+
+def _load_film(example: Example, source: Source, locator: Locator, place: np.ndarray) -> Example:
+    film = read_film(source)
+    if source.problem:
+        raise UnusableImage(source.problem)
+    prepared, lungs = locator.locate(film, unpack_mask(example.masks[MASK]) if MASK in example.masks else None)
+    return with_film(example, film, prepared, lungs.crop, place)
+
+
+def _scan_values(example: Example, source: Source, recipe: Mapping[str, Any], cache: Path) -> np.ndarray | Path:
+    is_measured = recipe["preparation"] == "regions"
+    if is_measured and example.regions:
+        return np.array(example.regions)
+    size = () if is_measured else (recipe["input_px"], recipe["slices"])
+    key = xxhash.xxh3_64(repr((PIPELINE, recipe["preparation"], size)).encode())
+    for field, data in sorted(example.masks.items()):
+        key.update(field.encode() + data)
+    if not (path := cache / example.study_id / f"{key.hexdigest()}.npy").exists():
+        if not isinstance(volume := read(source), Volume):
+            raise UnusableImage(Message("Not a CT scan"))
+        values = Scan(volume, example.masks).values(recipe)
+        cache.mkdir(mode=0o700, exist_ok=True)
+        if shutil.disk_usage(cache).free < _SPARE_BYTES:  # The workspace needs room too.
+            raise UserError(
+                Message("The disk is nearly full of prepared scans. Free some space, or empty {folder}", folder=cache)
+            )
+        with replacing(path) as partial:
+            np.save(partial, values)
+    return np.load(path) if is_measured else path

@@ -1,5 +1,6 @@
 """From a trained Keras model to a bundle."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -7,13 +8,41 @@ import keras
 import numpy as np
 
 from tbdesk.domain.errors import UserError
+from tbdesk.domain.language import Message
+from tbdesk.imaging.film import Film
+from tbdesk.imaging.geometry import Box
+from tbdesk.imaging.phantoms import chest
+from tbdesk.imaging.preparation import prepare
 from tbdesk.models.bundle import GRAPH, WEIGHTS, Bundle, packed, write_bundle
-from tbdesk.training.recipes import Recipe
+from tbdesk.models.graph import recipe_input
+from tbdesk.training.networks import assembly
+from tbdesk.training.networks.eight_bits import even_out
+from tbdesk.training.recipes import NetworkRecipe, VolumeRecipe
 
 _SCALES = ".scales"
 
 
-def export(model: keras.Model, recipe: Recipe, task: str, folder: Path, kept: keras.Model) -> Bundle:
+def export_network(model: keras.Model, recipe: NetworkRecipe, task: str, folder: Path) -> Bundle:
+    plain = runnable = in_single_precision(model, lambda: assembly.network(recipe, None))
+    if recipe.architecture == "dinov2":
+        runnable = in_single_precision(model, lambda: assembly.network(recipe, None))
+        pictures = [prepare(Film(chest(seed, sick=bool(seed)))).picture for seed in range(2)]
+        even_out(runnable, np.stack([recipe_input(asdict(recipe), picture, Box()) for picture in pictures]))
+    graph = runnable if recipe.architecture == "unet" else assembly.with_features(runnable)
+    return export(graph, recipe, task, folder, kept=plain)
+
+
+def in_single_precision(model: keras.Model, build: Callable[[], keras.Model]) -> keras.Model:
+    """Returns a new model from `build`, with the weights of `model`."""
+    keras.config.set_dtype_policy("float32")
+    plain = build()
+    plain.set_weights(model.get_weights())
+    return plain
+
+
+def export(
+    model: keras.Model, recipe: NetworkRecipe | VolumeRecipe, task: str, folder: Path, kept: keras.Model
+) -> Bundle:
     """`kept` is the model whose weights are stored for further training."""
     weights: dict[str, np.ndarray] = {}
     for index, array in enumerate(kept.get_weights()):
@@ -21,7 +50,7 @@ def export(model: keras.Model, recipe: Recipe, task: str, folder: Path, kept: ke
     return write_bundle(
         folder,
         task,
-        "volume-network" if recipe.method == "volume-network" else "network",
+        "volume-network" if isinstance(recipe, VolumeRecipe) else "network",
         asdict(recipe),
         {GRAPH: _graph(model, recipe), WEIGHTS: packed(weights)},
     )
@@ -33,7 +62,7 @@ def load_weights(model: keras.Model, bundle: Bundle) -> None:
     model.set_weights([weights[name].astype(np.float32) * weights.get(name + _SCALES, 1) for name in names])
 
 
-def _compact(array: np.ndarray, recipe: Recipe) -> dict[str, np.ndarray]:
+def _compact(array: np.ndarray, recipe: NetworkRecipe | VolumeRecipe) -> dict[str, np.ndarray]:
     if array.ndim == 2 and recipe.architecture == "dinov2":  # Or the shipped models would outgrow their size.
         scales = np.abs(array).max(axis=0) / 127 + 1e-12
         # Rounded at random: to the nearest would put a fine-tune's small changes back where they started.
@@ -43,9 +72,11 @@ def _compact(array: np.ndarray, recipe: Recipe) -> dict[str, np.ndarray]:
     return {"": array.astype(np.float16 if array.ndim > 1 else np.float32)}
 
 
-def _graph(model: keras.Model, recipe: Recipe) -> bytes:
+def _graph(model: keras.Model, recipe: NetworkRecipe | VolumeRecipe) -> bytes:
     if keras.backend.backend() != "tensorflow":
-        raise UserError("Only TensorFlow can export a network: go on from this run's checkpoint with that back end")
+        raise UserError(
+            Message("Only TensorFlow can export a network: go on from this run's checkpoint with that back end")
+        )
     import tensorflow as tf  # Other back ends train without it.
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 

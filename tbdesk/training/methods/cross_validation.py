@@ -1,148 +1,136 @@
-"""Trains a folded model: a member for each fold, a calibration on what each did not see, and the figures that
-decide whether it may be used."""
+"""Trains a member for each fold, calibrates their mean, and works out whether a model of a scan may be used."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
-from tbdesk.domain.annotations import SCAN_TASKS, TASKS
-from tbdesk.domain.errors import UserError
+from tbdesk.domain.language import Message
 from tbdesk.domain.thresholds import Thresholds
-from tbdesk.evaluation.classes import Judged, class_figures, validation
+from tbdesk.evaluation import figures
+from tbdesk.evaluation.predictions import Predictions
+from tbdesk.evaluation.records import TrainingReport
+from tbdesk.evaluation.trees import drawn_trees
 from tbdesk.models.bundle import MEMBERS, WEIGHTS, Bundle, packed, write_bundle
-from tbdesk.models.folded import FACT_COUNT, FOLD_PREFIX, FOLDED, HISTORIES, Folded, fact_values, load_member
+from tbdesk.models.cross_validated import CROSS_VALIDATED, FACT_COUNT, FOLD_PREFIX, HISTORIES, fact_values
 from tbdesk.models.graph import softmax
-from tbdesk.reports.folded_text import drawn_trees
-from tbdesk.training.bench import Bench
-from tbdesk.training.members import by_label, fit_member, papers_tree, truth_of
+from tbdesk.models.kinds import load_model
+from tbdesk.training import building
+from tbdesk.training.context import TrainingContext
+from tbdesk.training.data.example import Example, predictions_of, truth_of
+from tbdesk.training.data.splitting import folds, without_patients_of
+from tbdesk.training.methods.small_models import by_class, new_tree
 from tbdesk.training.recipes import Recipe
-from tbdesk.training.splitting import pupil_folds
-from tbdesk.training.subjects import Pupil
 
 FOLDS = 5
-MOST_STUDIES = 10_000
-_Fitter = Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray]]
-"""From rows and their truth to a function that gives each label's chance."""
+_Fit = Callable[[np.ndarray, np.ndarray, int, np.ndarray], np.ndarray]
+"""Learns from rows, their truth and the number of classes, and returns its outputs for other rows."""
 
 
-def train_folded(
-    recipe: Recipe, pupils: Sequence[Pupil], fold_count: int, folder: Path, bench: Bench, base: Bundle | None = None
-) -> tuple[Bundle, dict[str, Any]]:
-    """The model and its report. No figure in that comes from a study that the part which judged it learned from."""
-    if len(pupils) > MOST_STUDIES:
-        raise UserError(f"This task takes at most {MOST_STUDIES:,} studies, since memory grows with their square")
-    present = {pupil.label for pupil in pupils}
-    labels = [label for label in TASKS[bench.task] if label in present] + sorted(present - TASKS[bench.task].keys())
-    folds = pupil_folds(pupils, fold_count or FOLDS)
-    pupils = [pupil for fold in folds for pupil in fold]
-    numbers, truth = np.repeat(np.arange(len(folds)), list(map(len, folds))), truth_of(pupils, labels)
-    members, margins = [], []
-    for number, fold in enumerate(folds):
-        bench.reporter.step(f"Fold {number + 1} of {len(folds)}")
-        bench.watched_pupils = fold
-        taught = [pupil for other in folds if other is not fold for pupil in other]
-        members.append(fit_member(recipe, taught, labels, folder / MEMBERS / f"{FOLD_PREFIX}{number + 1}", bench))
-        member = load_member(members[-1])
-        margins += [member.margins(pupil.subject) for pupil in fold]
+def train(
+    recipe: Recipe,
+    examples: Sequence[Example],
+    fold_count: int,
+    folder: Path,
+    context: TrainingContext,
+    base: Bundle | None = None,
+) -> tuple[Bundle, TrainingReport]:
+    task, present = context.task, {example.label for example in examples}
+    classes = [name for name in task.classes if name in present] + sorted(present - set(task.classes))
+    parts = folds(examples, fold_count or FOLDS)
+    examples = [example for part in parts for example in part]
+    numbers, truth = np.repeat(np.arange(len(parts)), list(map(len, parts))), truth_of(examples, classes)
+    members, found = [], []
+    for number, part in enumerate(parts, start=1):
+        context.reporter.step(Message("Fold {number} of {count}", number=number, count=len(parts)))
+        taught, place = without_patients_of(examples, part), folder / MEMBERS / f"{FOLD_PREFIX}{number}"
+        members.append(building.build(recipe, taught, place, replace(context, classes=classes, watched=part)))
+        member = load_model(members[-1])
+        found += [member.margins(example.inputs) for example in part]
 
-    def judged(scores: np.ndarray) -> Judged:
-        return Judged(labels, truth, [pupil.patient for pupil in pupils], scores)
+    def out_of_fold(fit: _Fit, rows: np.ndarray) -> Predictions:
+        held = [numbers == number for number in range(len(parts))]
+        outputs = [fit(rows[~part], truth[~part], len(classes), rows[part]) for part in held]
+        return predictions_of(examples, classes, np.concatenate(outputs))
 
-    def cross_validated(fitter: _Fitter, rows: np.ndarray) -> Judged:
-        parts = [numbers == number for number in range(len(folds))]
-        return judged(np.concatenate([fitter(rows[~part], truth[~part])(rows[part]) for part in parts]))
-
-    bench.reporter.step("Calibrating")
-    facts = np.stack([fact_values(pupil.person, pupil.previous_tb) for pupil in pupils])
+    context.reporter.step(Message("Calibrating"))
+    margins, facts = np.array(found), np.stack([fact_values(each.person, each.previous_tb) for each in examples])
     rows = np.column_stack([margins, facts])
-    combined = cross_validated(_logistic(len(labels)), rows)
-    report: dict[str, Any] = {"combined": class_figures(combined)}
-    if bench.task in SCAN_TASKS:
-        rivals = [cross_validated(fitter, facts) for fitter in _rivals(len(labels))]
-        figure = "auc" if bench.task == "mdr" else "kappa"
-        report = validation(judged(np.array(margins)), combined, rivals, figure)
-    weights, bias = _calibration(rows, truth, len(labels))
-    arrays = {"weights": weights, "bias": bias, "usual": _usual_chances(pupils, np.array(margins), weights, bias)}
-    is_shared = bool(base and base.folder.parent == folder.parent)
+    combined, patients = out_of_fold(_logistic, rows), len({example.patient for example in examples})
+    report, bounds = TrainingReport(combined=figures.figures(combined), folds=len(parts), patients=patients), {}
+    if task.reads_scans:
+        # Three kinds of rival, so that no recipe gains by merely reading age and sex in another way.
+        rivals = [out_of_fold(fit, facts) for fit in (_logistic, _tree, _machine)]
+        report.figure = "auc" if task.is_binary else "kappa"
+        bounds = _validate(report, predictions_of(examples, classes, margins), combined, rivals)
+
+    weights, bias = _calibration(rows, truth, len(classes))
+    arrays = {"weights": weights, "bias": bias, "usual": _usual_chances(examples, margins, weights, bias)}
+    bases, stored = [base] if base else [], asdict(recipe) | {"labels": classes}
+    shared = [each for each in bases if each.folder.parent == folder.parent]
     bundle = write_bundle(
-        folder,
-        bench.task,
-        FOLDED,
-        asdict(recipe) | {"labels": labels},
-        {WEIGHTS: packed(arrays)},
-        [*members, *filter(None, [base])],
-        shared=[base] if base and is_shared else [],
+        folder, task.name, CROSS_VALIDATED, stored, {WEIGHTS: packed(arrays)}, members + bases, shared
     )
     share = float(np.mean(truth == 1))
-    bundle = bundle.saved(
-        settings=report.get("bounds", {}), thresholds=Thresholds(share, share) if bench.task == "mdr" else None
-    )
-    bundle.save_trained_on(pupil.study_id for pupil in pupils if pupil.study_id)
-    return bundle, report | {
-        "folds": len(folds),
-        "patients": len({pupil.patient for pupil in pupils}),
-        "trees": drawn_trees(bundle),
+    bundle = bundle.saved(settings=bounds, thresholds=Thresholds(share, share) if task.is_binary else None)
+    bundle.save_trained_on(example.study_id for example in examples if example.study_id)
+    report.trees = drawn_trees(bundle)
+    return bundle, report
+
+
+def _validate(
+    report: TrainingReport, scan: Predictions, combined: Predictions, rivals: Sequence[Predictions]
+) -> dict[str, float]:
+    """Fills in what the scan tells, alone and beyond the facts. Returns the bounds that must lie above zero."""
+    rivals_rates = (figures.resampled_rates(rival)[report.figure] for rival in rivals)
+    best = max(rivals_rates, key=lambda rates: rates[0])
+    report.alone, report.without_scan = figures.figures(scan), float(best[0])
+    patients = sorted(scan.patient_counts())[-2]
+    report.gain = figures.comparison(figures.resampled_rates(combined)[report.figure] - best, patients)
+    _, lowest, _ = report.alone.rate(report.figure) or (0, 0, 0)
+    return {
+        "above_chance": lowest - (0.5 if report.figure == "auc" else 0),
+        "above_facts": report.gain.low,
+        "spare_patients": patients - figures.FEWEST_TO_COMPARE + 1,
     }
 
 
-def judge(bundle: Bundle, pupils: Sequence[Pupil], step: Callable[[int], None]) -> Judged:
-    """With a column for each of the task's labels. One that the model never saw has no chance."""
-    model, labels = Folded(bundle), list(dict.fromkeys([*TASKS[bundle.task], *bundle.recipe["labels"]]))
-    scores = np.zeros((len(pupils), len(labels)))
-    for row, pupil in enumerate(pupils):
-        step(row)
-        chances = model.chances(pupil.subject)[HISTORIES.index(pupil.previous_tb)]
-        scores[row, [labels.index(label) for label in model.labels]] = chances
-    return Judged(labels, truth_of(pupils, labels), [pupil.patient for pupil in pupils], scores)
-
-
 def _calibration(rows: np.ndarray, truth: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Logistic regression, on rows as they are."""
+    """Fits a logistic regression, and returns weights and a bias for rows that are not standardised."""
     mean, scale = rows.mean(axis=0), np.maximum(rows.std(axis=0), 1e-6)
     scale[-FACT_COUNT:] = 1  # The facts are on a fixed scale, so that one that is seldom recorded gains no weight.
     fitted = LogisticRegression(max_iter=1000).fit((rows - mean) / scale, truth)
-    weights, bias = by_label(fitted.coef_.T, fitted.intercept_, fitted.classes_, count)
+    weights, bias = by_class(fitted.coef_.T, fitted.intercept_, fitted.classes_, count)
     return weights / scale[:, None], bias - (mean / scale) @ weights
 
 
-def _usual_chances(pupils: Sequence[Pupil], margins: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
+def _usual_chances(
+    examples: Sequence[Example], margins: np.ndarray, weights: np.ndarray, bias: np.ndarray
+) -> np.ndarray:
     """The model's mean answer for each history. A clinic's own rate takes its place, so history never counts twice."""
     usual = []
     for history in HISTORIES:
-        rows = np.column_stack([margins, [fact_values(pupil.person, history) for pupil in pupils]])
+        rows = np.column_stack([margins, [fact_values(example.person, history) for example in examples]])
         # Where few had this history, the others stand in for them.
-        votes = [(pupil.previous_tb is history) + 5 / len(pupils) for pupil in pupils]
+        votes = [(example.previous_tb is history) + 5 / len(examples) for example in examples]
         usual.append(np.average(softmax(rows @ weights + bias), axis=0, weights=votes))
     return np.array(usual)
 
 
-def _logistic(count: int) -> _Fitter:
-    def fit(rows: np.ndarray, truth: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        weights, bias = _calibration(rows, truth, count)
-        return lambda others: softmax(others @ weights + bias)
-
-    return fit
+def _logistic(rows: np.ndarray, truth: np.ndarray, count: int, others: np.ndarray) -> np.ndarray:
+    weights, bias = _calibration(rows, truth, count)
+    return softmax(others @ weights + bias)
 
 
-def _rivals(count: int) -> list[_Fitter]:
-    """Three kinds, so that no recipe gains by merely reading age and sex in another way."""
+def _tree(rows: np.ndarray, truth: np.ndarray, count: int, others: np.ndarray) -> np.ndarray:
+    fitted = new_tree().fit(rows, truth)
+    return fitted.predict_proba(others) @ np.eye(count)[fitted.classes_]
 
-    def tree(rows: np.ndarray, truth: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        fitted = papers_tree().fit(rows, truth)
-        return lambda others: fitted.predict_proba(others) @ np.eye(count)[fitted.classes_]
 
-    def machine(rows: np.ndarray, truth: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        fitted = SVC(gamma=1).fit(rows, truth)
-
-        def margins(others: np.ndarray) -> np.ndarray:
-            found = fitted.decision_function(others).reshape(len(others), -1)
-            return np.add(*by_label(found, np.zeros(1), fitted.classes_, count))
-
-        return margins
-
-    return [_logistic(count), tree, machine]
+def _machine(rows: np.ndarray, truth: np.ndarray, count: int, others: np.ndarray) -> np.ndarray:
+    fitted = SVC(gamma=1).fit(rows, truth)
+    margins = fitted.decision_function(others).reshape(len(others), -1)
+    return np.add(*by_class(margins, np.zeros(1), fitted.classes_, count))

@@ -8,12 +8,12 @@ from keras import layers, ops
 from tbdesk.training.backbones import Weights
 from tbdesk.training.networks import dinov2, efficientnet, pneumonia, thesis
 from tbdesk.training.networks.unet import unet
-from tbdesk.training.recipes import Recipe
+from tbdesk.training.recipes import NetworkRecipe
 
 _RARE = -4.0  # Few cells are lesion; starting there spares the backbone a first shock.
 
 
-def backbone(recipe: Recipe, weights: Weights | None) -> keras.Model:
+def backbone(recipe: NetworkRecipe, weights: Weights | None) -> keras.Model:
     size = recipe.input_px
     match recipe.architecture:
         case "dinov2":
@@ -31,7 +31,7 @@ def backbone(recipe: Recipe, weights: Weights | None) -> keras.Model:
     return thesis.vgg(recipe.architecture, size, weights)
 
 
-def network(recipe: Recipe, weights: Weights | None) -> keras.Model:
+def network(recipe: NetworkRecipe, weights: Weights | None) -> keras.Model:
     if recipe.architecture == "unet":
         return unet(recipe.input_px)
     pictures, body = keras.Input((recipe.input_px, recipe.input_px, 1)), backbone(recipe, weights)
@@ -46,7 +46,7 @@ def network(recipe: Recipe, weights: Weights | None) -> keras.Model:
     return keras.Model(pictures, logits(hidden))
 
 
-def film_logit(recipe: Recipe, pooled: Any) -> Any:
+def film_logit(recipe: NetworkRecipe, pooled: Any) -> Any:
     units = layers.Dense(
         2 if recipe.activation == "softmax" else 1, kernel_initializer="zeros", dtype="float32", name="logit"
     )(pooled)

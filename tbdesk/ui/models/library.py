@@ -1,19 +1,16 @@
 """The stored models: which is active, how each compares, and moving them by file."""
 
-from pathlib import Path
+from collections.abc import Callable
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtGui import QTextDocument
+from PySide6.QtWidgets import QTextEdit, QWidget
 
-from tbdesk.desk.models.modelling import Modelling
-from tbdesk.domain.annotations import SCAN_TASKS
+from tbdesk.desk.models.modelling import Listed, Modelling
 from tbdesk.domain.language import tr
-from tbdesk.models.transfer import export_model
-from tbdesk.ui import dialogs, widgets
+from tbdesk.ui import dialogs, files, widgets
 from tbdesk.ui.models import parts
 from tbdesk.ui.session import Session
-
-_FILES = tr("Models (*.tbmodel *.zip)")
 
 
 class LibraryPage(QWidget):
@@ -22,96 +19,96 @@ class LibraryPage(QWidget):
     def __init__(self, session: Session, modelling: Modelling) -> None:
         super().__init__()
         self._session, self._modelling = session, modelling
-        self.table, self.details = widgets.Table(), parts.text_box()
+        self._listing: list[Listed] = []
+        self.table, self.details, self.card = widgets.Table(), parts.DescriptionView(), QTextEdit(readOnly=True)
+        self.card.setTabChangesFocus(True)
+        self.table.setTabKeyNavigation(False)
+        self._details_area = widgets.scrolling(self.details)
         self.table.itemSelectionChanged.connect(self._describe)
-        self.activate, self.back = (
-            widgets.button(tr("Activate…"), self._activate),
-            widgets.button(tr("Go back to the one before"), self._go_back),
-        )
-        self.importing = parts.Runner(session, tr("Import…"), self._import)
+        self.activate = widgets.button(tr("Activate…"), self._activate, "check", "primary")
+        self.back = widgets.button(tr("Go back to the one before"), self._go_back, "undo")
+        self.delete = widgets.button(tr("Delete…"), self._delete, "delete-outline")
         self.run_file = widgets.button(tr("ImageCLEF run…"), self._write_run)
-        buttons = widgets.row(
-            self.activate,
-            self.back,
-            widgets.button(tr("Delete…"), self._delete),
-            widgets.button(tr("Export…"), self._export),
-            self.run_file,
-            self.importing,
-        )
-        buttons.setStretch(5, 1)
-        self.setLayout(widgets.column(self.table, buttons, self.details, margin=10))
+        self.importing = parts.Runner(session, tr("Import…"), self._import, "import")
+        export = widgets.button(tr("Export…"), self._export, "export")
+        buttons = widgets.row(self.activate, self.back, self.delete, export, self.run_file, None, self.importing)
+        layout = widgets.column(self.table, buttons, self._details_area, self.card)
+        for place in (0, 2, 3):
+            layout.setStretch(place, 1)
+        parts.page(self, layout)
 
     @property
-    def chosen(self) -> str:
-        return self.table.text(self.table.currentRow(), 1)
+    def chosen(self) -> Listed:
+        return self._listing[max(0, self.table.currentRow())]
 
     def refresh(self, choose: str = "") -> None:
-        choose = choose or self.chosen or self._session.desk.models.tb.name
-        listing = self._modelling.listing()
-        self.table.fill(
-            [
-                (tr("Active"), tr("Model"), tr("Task"), tr("Rule-out"), tr("Kind")),
-                *((tr("Active") * bool(mark), *rest) for mark, *rest in listing),
-            ]
-        )
-        self.table.selectRow(next((row for row, line in enumerate(listing) if line[1] == choose), 0))
+        choose = choose or (self.chosen.name if self._listing else self._session.desk.models.tb.name)
+        self._listing = self._modelling.listing()
+        rows = [
+            (
+                each.name,
+                tr("Active") if each.is_active else "",
+                tr(each.task.title) if each.task else "",
+                each.rule_out,
+                each.kind,
+            )
+            for each in self._listing
+        ]
+        self.table.fill([(tr("Model"), tr("In use"), tr("Task"), tr("Rule-out"), tr("Kind")), *rows])
+        self.table.selectRow(next((row for row, each in enumerate(self._listing) if each.name == choose), 0))
         self._describe()
 
     def _describe(self) -> None:
-        self.details.setPlainText(self._modelling.describe(self.chosen) if self.chosen else "")
-        self.run_file.setVisible(self.table.text(self.table.currentRow(), 2) in SCAN_TASKS)
+        chosen = self.chosen
+        card, description = self._modelling.card(chosen.name), self._modelling.describe(chosen.name)
+        features = QTextDocument.MarkdownFeature
+        self.card.document().setMarkdown(card, features.MarkdownDialectGitHub | features.MarkdownNoHTML)
+        self.card.setVisible(bool(card))
+        self.details.show_description(description)
+        self._details_area.setVisible(bool(description))
+        self.run_file.setVisible(bool(chosen.task and chosen.task.reads_scans))
+        self.activate.setEnabled(bool(chosen.task) and not chosen.is_active)
+        self.back.setEnabled(bool(chosen.task))
+        self.delete.setEnabled(self._modelling.is_stored(chosen.name) and not chosen.is_active)
+
+    def _change(self, act: Callable[[], object]) -> None:
+        with self._session.attempt():
+            act()
+            self.changed.emit()
 
     def _activate(self) -> None:
         def activate() -> None:
-            with self._session.attempt():
-                self._modelling.activate(bundle)
-                self.changed.emit()
+            self._change(lambda: self._modelling.activate(bundle))
 
         with self._session.attempt():
-            bundle = self._modelling.catalogue.open(self.chosen)
+            bundle = self._modelling.open(self.chosen.name)
             if bundle.refusal:
-                activate()  # Which says why not.
+                activate()  # It fails, and says why.
                 return
-            dialogs.confirm(
-                self,
-                tr("Use {name} from now on? The open folder will be screened again. {bundle}").format(
-                    name=bundle.name, bundle=self._modelling.caution(bundle)
-                ),
-                tr("Activate"),
-                activate,
-            )
+            question = tr("Use {name} from now on? The open films will be screened again.", name=bundle.name)
+            dialogs.confirm(self, f"{question}\n\n{self._modelling.caution(bundle)}".strip(), tr("Activate"), activate)
 
     def _go_back(self) -> None:
-        with self._session.attempt():
-            self._modelling.go_back(self._modelling.catalogue.open(self.chosen).task)
-            self.changed.emit()
+        if task := self.chosen.task:
+            self._change(lambda: self._modelling.go_back(task))
 
     def _delete(self) -> None:
-        def delete() -> None:
-            with self._session.attempt():
-                self._modelling.delete(name)
-                self.changed.emit()
-
-        name = self.chosen
-        dialogs.confirm(
-            self, tr("Delete the model {name}? This cannot be undone.").format(name=name), tr("Delete"), delete
-        )
+        name = self.chosen.name
+        question = tr("Delete the model {name}? This cannot be undone.", name=name)
+        dialogs.confirm(self, question, tr("Delete"), lambda: self._change(lambda: self._modelling.delete(name)))
 
     def _export(self) -> None:
-        name = self.chosen
-        if target := QFileDialog.getSaveFileName(self, tr("Export the model"), f"{name}.tbmodel", _FILES)[0]:
-            self.importing.run(
-                lambda _: export_model(self._modelling.catalogue.open(name), Path(target)),
-                lambda _: self.importing.status.setText(tr("Saved {target}").format(target=target)),
-            )
+        name = self.chosen.name
+        files.save_as(self, self._session, f"{name}.tbmodel", lambda target: self._modelling.export_model(name, target))
 
     def _write_run(self) -> None:
-        name, modelling = self.chosen, self._modelling
-        scans = QFileDialog.getExistingDirectory(self, tr("The folder of scans to answer for"))
-        if scans and (target := QFileDialog.getSaveFileName(self, tr("Save the run file"), f"{name}.txt", "*.txt")[0]):
-            self.importing.run(
-                lambda report: modelling.write_run(modelling.catalogue.open(name), Path(scans), Path(target), report),
-                lambda _: self.importing.status.setText(tr("Saved {target}").format(target=target)),
+        name, modelling = self.chosen.name, self._modelling
+        if scans := files.choose_folder(self, tr("The folder of scans to answer for")):
+            files.save_as(
+                self,
+                self._session,
+                f"{name}.txt",
+                lambda target: modelling.write_run(modelling.open(name), scans, target, lambda _: None),
             )
 
     def _import(self) -> None:
@@ -119,7 +116,5 @@ class LibraryPage(QWidget):
             self.changed.emit()
             self.refresh(name)
 
-        if source := QFileDialog.getOpenFileName(self, tr("Import a model"), "", _FILES + ";;" + tr("All files (*)"))[
-            0
-        ]:
-            self.importing.run(lambda _: self._modelling.import_model(Path(source)).name, show)
+        if source := files.choose_file(self, tr("Import a model"), tr("Models (*.tbmodel *.zip);;All files (*)")):
+            self.importing.run(lambda _: self._modelling.import_model(source).name, show)

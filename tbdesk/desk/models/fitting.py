@@ -1,0 +1,59 @@
+"""“Fit to my clinic”: tunes the shipped model, compares it with the active one, and gathers the evidence for both."""
+
+from datetime import date
+from typing import NamedTuple
+
+from tbdesk.desk.models.calibrating import Calibrating
+from tbdesk.desk.models.evidence import Evidence, Proposal
+from tbdesk.desk.models.modelling import Modelling, OnProgress
+from tbdesk.desk.models.sampling import Purpose
+from tbdesk.desk.models.training_queue import TrainingQueue
+from tbdesk.domain.errors import UserError
+from tbdesk.domain.language import tr
+from tbdesk.domain.tasks import TB
+from tbdesk.evaluation.descriptions import Description, describe_training
+from tbdesk.evaluation.records import TrainingReport
+
+
+class Fit(NamedTuple):
+    comparison: Description
+    evidence: list[Evidence]
+    """The tuned model's first, if it did better, and then the active one's."""
+
+
+def fit_to_clinic(modelling: Modelling, queue: TrainingQueue, on_progress: OnProgress) -> Fit:
+    """Is slow. It activates and applies nothing, and keeps the tuned model only if it did better."""
+    calibrating, bundles = Calibrating(modelling), [modelling.desk.models.tb]
+    examples, notes = modelling.gather(TB, Purpose.TRAINING)
+    try:
+        [job] = queue.plan(queue.free_name(f"clinic-{date.today()}"), TB, "", {}, examples)
+        report = modelling.train_now(job, on_progress)
+    except UserError as error:
+        comparison: Description = [tr("The model was not tuned, but a threshold may still be set."), f"{error}."]
+    else:
+        comparison = _compared(report)
+        if _is_gain(report):
+            bundles.insert(0, modelling.open(report.name))
+        else:
+            modelling.delete(report.name)
+    evidence = [calibrating.evidence(bundle, (), on_progress).counting_labels(True) for bundle in bundles]
+    return Fit([*comparison, *map(tr, notes)], evidence)
+
+
+def accept(modelling: Modelling, evidence: Evidence, proposals: list[Proposal]) -> None:
+    """Applies the thresholds before the model takes over, so that it never runs without them."""
+    Calibrating(modelling).apply(evidence, proposals)
+    modelling.activate(evidence.bundle)
+
+
+def _is_gain(report: TrainingReport) -> bool:
+    return bool(report.gain and report.gain.difference > 0 and not report.is_unchanged)
+
+
+def _compared(report: TrainingReport) -> Description:
+    if _is_gain(report):
+        return describe_training(report)
+    return [
+        tr("Tuning did not improve on {name} here, so it stays as it is.", name=report.current),
+        *map(tr, report.notes),
+    ]

@@ -1,0 +1,157 @@
+"""Says what a proposed threshold rests on and what it would change, for the window and the command alike."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+
+from tbdesk.desk.models.evidence import Evidence, Proposal, Scored
+from tbdesk.domain.language import to_translate, tr
+from tbdesk.domain.thresholds import Setting
+from tbdesk.evaluation.descriptions import Table, number
+from tbdesk.evaluation.public_sites import kept_at_public_sites
+from tbdesk.workspace.choices import Calibration
+
+METHODS = {
+    "cases": to_translate("From known cases"),
+    "healthy": to_translate("From healthy films"),
+    "matched": to_translate("As strict as the present model"),
+    "renewed": to_translate("Carried over to new weights"),
+    "chosen": to_translate("Your own choice"),
+}
+_ORIGINS = {"test": to_translate("Laboratory"), "label": to_translate("Label only"), "reader": to_translate("Reader")}
+
+
+def machine_title(machine: str | None) -> str:
+    if machine is None:
+        return tr("All machines")
+    return machine or tr("Films that name no machine")
+
+
+def describe_evidence(evidence: Evidence, machine: str | None) -> list[str]:
+    cases, healthy = (
+        Counter(film.origin for film in films) for films in (evidence.cases(machine), evidence.healthy(machine))
+    )
+    lines = [
+        tr(
+            "TB cases: {tested} confirmed by a test, and {labelled} only labelled.",
+            tested=cases["test"],
+            labelled=cases["label"],
+        ),
+        tr(
+            "Healthy: {tested} with a negative test, {labelled} labelled normal, and {cleared} cleared by a reader.",
+            tested=healthy["test"],
+            labelled=healthy["label"],
+            cleared=healthy["reader"],
+        ),
+        tr(
+            "Tested: {normal_checked} of {normal_screened} whom the model called normal, "
+            "and {flagged_checked} of {flagged_screened} whom it flagged.",
+            **evidence.coverage(machine, ["test"])._asdict(),
+        ),
+    ]
+    if cases["label"] or healthy["label"]:
+        lines.append(
+            tr(
+                "Labelled without a test: {normal_checked} whom it called normal, "
+                "and {flagged_checked} whom it flagged.",
+                **evidence.coverage(machine, ["label"])._asdict(),
+            )
+        )
+    return [*lines, *map(tr, evidence.notes)]
+
+
+def describe_limits(evidence: Evidence, proposal: Proposal) -> list[str]:
+    """Says what the proposal does not promise."""
+    lines, labelled = [], any(film.origin == "label" for film in evidence.cases(proposal.machine))
+    if proposal.method == "healthy" and proposal.target:
+        kept = kept_at_public_sites(proposal.target)
+        lines.append(
+            tr(
+                "Clearing {share:.0%} with the shipped model kept this much of the TB at public sites: {sites}. "
+                "That is no guarantee for this clinic.",
+                share=proposal.target,
+                sites=", ".join(f"{site} {share:.0%}" for site, share in kept.items()),
+            )
+        )
+    if proposal.method == "cases" and labelled:
+        if evidence.counts_labels:
+            lines.append(tr("Labels miss TB that does not show on the film, so the true sensitivity may be lower."))
+        else:
+            lines.append(tr("Films that are only labelled TB were not counted towards the sensitivity."))
+    if proposal.method == "cases" and proposal.rule_out is not None and evidence.bundle.out_of_fold():
+        lines.append(tr("Each case was scored by a fit that did not see it, so the confidence is approximate."))
+    return lines
+
+
+def change_table(evidence: Evidence, proposal: Proposal, setting: Setting, people_a_day: int) -> Table:
+    cases = evidence.cases(proposal.machine)
+    columns = []
+    for rule_out in (None, proposal.rule_out)[: 1 if proposal.rule_out is None else 2]:
+        found = evidence.consequences(proposal.machine, rule_out, setting)
+        missed = sum(not film.is_flagged if rule_out is None else film.score < rule_out for film in cases)
+        columns.append(
+            (
+                number(found.tests_needed * people_a_day / 1000, ".0f"),
+                tr("{count} of {total}", count=missed, total=len(cases)),
+                number(found.cases_missed, ".1f"),
+                number(found.specificity, ".0%"),
+                number(found.cost_per_case_found, ",.0f"),
+            )
+        )
+    titles = (
+        tr("Tests a day, of {count} people", count=people_a_day),
+        tr("Known cases ruled out"),
+        tr("Cases missed in 1,000 people, at {prevalence:.1%}", prevalence=setting.prevalence),
+        tr("Healthy films cleared"),
+        tr("Cost for each case found"),
+    )
+    return [("", tr("Now"), tr("Proposed"))[: len(columns) + 1], *zip(titles, *columns, strict=True)]
+
+
+def describe_change(evidence: Evidence, proposal: Proposal, setting: Setting, people_a_day: int) -> str:
+    _, *rows = change_table(evidence, proposal, setting, people_a_day)
+    lines = [
+        tr("{what}: from {now} to {then}", what=what, now=now, then=then) for what, now, then in rows[:3] if now != "-"
+    ]
+    return "\n".join([tr("Apply this threshold? {machine}.", machine=machine_title(proposal.machine)), "", *lines])
+
+
+def deciding_table(films: Sequence[Scored], rule_out: float | None) -> Table:
+    rows = [
+        (
+            film.name,
+            f"{film.score:.4g}",
+            tr(_ORIGINS[film.origin]),
+            tr("Ruled out") if film.score < (rule_out or 0) else tr("Kept"),
+        )
+        for film in films
+    ]
+    return [(tr("Case"), tr("Score"), tr("Known by"), tr("Would be")), *rows]
+
+
+def history_table(history: Sequence[Calibration], model_hash: str) -> Table:
+    table: Table = [
+        (
+            tr("When"),
+            tr("Who"),
+            tr("Machine"),
+            tr("How"),
+            tr("Rule-out"),
+            tr("Cases ruled out"),
+            tr("Tests in 1,000"),
+            tr("Note"),
+        )
+    ]
+    for each in reversed(history):
+        note = "" if each.model_hash == model_hash else tr("For earlier weights")
+        if each.undone:
+            note = tr("Undone by {reader}, {when}", reader=each.undone_by, when=_local(each.undone))
+        missed = tr("{count} of {total}", count=each.bands.tb[0], total=sum(each.bands.tb))
+        how = (machine_title(each.machine), tr(METHODS.get(each.basis.method, "")))
+        figures = (number(each.thresholds.rule_out, ".4g"), missed, number(each.basis.tests_in_1000, ".0f"))
+        table.append((_local(each.made), each.reader, *how, *figures, note))
+    return table
+
+
+def _local(time: str) -> str:
+    return datetime.fromisoformat(time).astimezone().strftime("%Y-%m-%d %H:%M")
