@@ -45,6 +45,8 @@ class Facts(NamedTuple):
     labs: tuple[Lab, ...] = ()
     """Those that apply to this study."""
     positive_at_another_time: bool = False
+    was_diagnosed: bool = False
+    """Whether a clinician here has diagnosed or treated TB, which counts as previous TB does."""
     may_be_someone_at_risk: bool = False
     """Whether an unsure pair joins them to someone whose facts would lift a film from `normal`."""
 

@@ -278,6 +278,7 @@ class FiledStudy(NamedTuple):
     filing: Filing
     header: Header
     """As the file has it."""
+    file_name: str = ""
     outcome: Outcome | None = None
     """Of the image alone. It is None until the study is screened."""
     score: float | None = None
@@ -308,6 +309,13 @@ class Chart:
     decisions: tuple[Decision, ...] = ()
     endings: tuple[Ending, ...] = ()
     unsure: tuple[Pair, ...] = ()
+    set_aside: tuple[FiledStudy, ...] = ()
+    """Their studies that were moved to a collection."""
+
+    @property
+    def is_in_programme(self) -> bool:
+        """False for someone who is known only from films that are now for training."""
+        return self.person.is_registered or bool(self.studies)
 
     @property
     def unsure_ids(self) -> list[str]:
@@ -316,6 +324,11 @@ class Chart:
 
     def visit(self, visit_id: str) -> Visit | None:
         return next((visit for visit in self.visits if visit.id == visit_id), None)
+
+    def day_of(self, test: LabTest) -> str:
+        """Returns the date of the specimen, or else of its result, or else of its visit."""
+        visit = self.visit(test.visit_id)
+        return test.taken or test.reported or (visit.date if visit else today())
 
     def studies_of(self, visit_id: str) -> list[FiledStudy]:
         return [study for study in self.studies if study.visit_id == visit_id]

@@ -59,6 +59,7 @@ CAUSES = {
     "suggests_tb": to_translate("The film suggests TB"),
     "symptoms": to_translate("There are symptoms"),
     "review": to_translate("The study needs review, and there is no reader"),
+    "spot_check": to_translate("Chosen at random for a test"),
     "negative_after_film": to_translate("The test is negative, but the film suggests TB"),
     "negative_after_referral": to_translate("The test is negative, but the reader referred"),
     "child": to_translate("A child under 15"),
@@ -95,3 +96,9 @@ class Case(NamedTuple):
     person: Person
     due: Due
     is_overdue: bool
+    file_name: str = ""
+    """Of their latest study, which is all that names someone with no name or ID."""
+
+    @property
+    def title(self) -> str:
+        return self.person.name or self.person.patient_id or self.file_name
