@@ -13,11 +13,10 @@ from tqdm import tqdm
 
 from tbdesk.cli.shared import check_target, indented, open_desk, say
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.feed.sending import Courier, pacs_of
+from tbdesk.desk.feed.sending import pacs_of
 from tbdesk.desk.labelling.importing import plan_patients
 from tbdesk.desk.reports.results import write_results
 from tbdesk.desk.worklist.lists import count_outcomes
-from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import check_writable
 from tbdesk.domain.language import tr
@@ -67,6 +66,7 @@ async def _screen(arguments: Namespace) -> None:
         desk.screening.ct_masks = masks
         with _progress(desk):
             await desk.screen_all()
+            desk.admit_opened()
             if patients:
                 plan = plan_patients(desk.records, patients, [row.study for row in desk.rows if row.study])
                 desk.editor.apply(plan.changes, plan.masks, plan.sightings)
@@ -74,22 +74,15 @@ async def _screen(arguments: Namespace) -> None:
                 await desk.screening.finish()
         if patients and plan.problems:
             say(indented("These rows of the patients sheet were not used in full:", plan.problems))
-        rows = [row for row in desk.rows if not row.is_missing]
+        rows = desk.opened.found_rows
         write_results(desk.records, rows, arguments.out, masks, heatmaps, pdfs, dicoms)
         counts = count_outcomes(rows)
         outcomes = ", ".join(f"{counts[outcome]} {outcome.code}" for outcome in Outcome)
         say(f"{len(rows)} studies: {outcomes}; {desk.opened.skipped} other files skipped. Written to {arguments.out}")
         if arguments.send:
-            _send(desk, {row.study for row in rows if row.study})
+            from tbdesk.cli.clinic import send_results  # Slow to load.
 
-
-def _send(desk: Desk, studies: set[Study]) -> None:
-    with contextlib.closing(Courier(desk)) as courier:
-        left_out = len(studies) - courier.request(studies)
-        sent, waiting, problem = courier.send_owed()
-    say(f"{sent} results sent to the PACS" + f"; {left_out} studies are not DICOM, and cannot be" * bool(left_out))
-    if waiting:
-        raise UserError(f"{problem}. {waiting} results wait, and are tried again by the window or the next --send")
+            send_results(desk, {row.study for row in rows if row.study})
 
 
 def back_up(arguments: Namespace) -> None:

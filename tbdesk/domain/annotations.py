@@ -1,11 +1,12 @@
 """What people record about a study. Each field's value is text, so that one history serves them all."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from tbdesk.domain.facts import RISK_FACTORS, Lab
+from tbdesk.domain.facts import OTHER_RISK, RISK_FACTORS, Facts, Lab, are_close
 from tbdesk.domain.language import to_translate, tr
+from tbdesk.domain.study import Header
 
 TASKS: dict[str, dict[str, str]] = {
     "tb": {
@@ -42,7 +43,7 @@ FOLDED_TASKS = (*SCAN_TASKS, "modality")
 MANY_LABELS = ("tb-type", "modality")
 MODEL_TASKS = (*TASKS, LUNGS_TASK)
 
-READINGS = {"refer": to_translate("Refer"), "clear": to_translate("Clear"), "retake": to_translate("Retake")}
+READINGS = {"refer": to_translate("Refer"), "clear": to_translate("No referral"), "retake": to_translate("Retake")}
 FOLLOW_UP_STAGES = {
     "referred": to_translate("Referred"),
     "sample_taken": to_translate("Sample taken"),
@@ -62,12 +63,17 @@ LESION_TITLES = {
 LESION_KINDS = tuple(LESION_TITLES)
 """A COCO export numbers them in this order, so a new kind goes last."""
 OLDEST_YEARS = 130
+ANSWERS = {"yes": True, "no": False}
 
 READING, FOLLOW_UP, NOTE, LESIONS, LABS = "reading", "follow_up", "note", "lesions", "labs"
 PATIENT_ID, AGE, SEX = "patient_id", "age", "sex"
 MASK = "mask"
 """A whole lung mask. `slice_mask_field` holds a correction to one axial slice."""
-FACT_FIELDS = frozenset({PATIENT_ID, AGE, SEX, LABS, *RISK_FACTORS})
+CAVITY_VERDICTS = "cavities"
+"""JSON that gives each of a CT's candidates, by "slice,row,column", as accepted or dismissed."""
+IDENTITY_FIELDS = frozenset({PATIENT_ID, AGE, SEX})
+PERSON_FIELDS = frozenset({*IDENTITY_FIELDS, *RISK_FACTORS, OTHER_RISK, LABS, READING, FOLLOW_UP})
+"""Only a film in a collection has these. For any other study, its person's records hold what they would."""
 
 
 class Change(NamedTuple):
@@ -144,6 +150,26 @@ def unpack_lesions(value: str) -> list[Lesion]:
     return [Lesion(kind, tuple((x, y) for x, y in points), index) for kind, points, index in json.loads(value or "[]")]
 
 
+def corrected(header: Header, fields: Mapping[str, str]) -> Header:
+    if IDENTITY_FIELDS.isdisjoint(fields):
+        return header
+    age = float(fields[AGE]) if AGE in fields else header.age
+    return header._replace(
+        patient_id=fields.get(PATIENT_ID, header.patient_id), sex=fields.get(SEX, header.sex), age=age
+    )
+
+
+def facts_in(header: Header, fields: Mapping[str, str]) -> Facts:
+    """Returns the facts of a film that has no person."""
+    symptoms, hiv, previous_tb, contact, other_risk = (
+        ANSWERS.get(fields.get(name, "")) for name in (*RISK_FACTORS, OTHER_RISK)
+    )
+    labs = unpack_labs(fields.get(LABS, ""))
+    current = tuple(lab for lab in labs if are_close(header.date, lab.date))
+    was_positive = any(lab.confirms_tb and lab not in current for lab in labs)
+    return Facts(header.age, symptoms, hiv, previous_tb, contact, other_risk, current, was_positive)
+
+
 def with_lab(labs: Iterable[Lab], new: Lab) -> list[Lab]:
     """Adds a result. It takes the place of the same test's pending one, and is not added twice."""
     kept = [
@@ -166,19 +192,28 @@ def field_title(field: str) -> str:
         LABS: tr("Laboratory"),
         PATIENT_ID: tr("Patient ID"),
         FOLLOW_UP: tr("Follow-up"),
+        READING: tr("Reading"),
+        NOTE: tr("Note"),
+        LESIONS: tr("Lesions"),
+        CAVITY_VERDICTS: tr("Possible cavities"),
+        OTHER_RISK: tr("Risk factor"),
     }
     title = titles.get(name) or tr(RISK_FACTORS.get(name, name))
-    detail = f"slice {int(detail) + 1}" if detail and name == MASK else detail
+    detail = tr("slice {number}", number=int(detail) + 1) if detail and name == MASK else detail
     return f"{title[0].upper()}{title[1:]}" + (f" ({detail})" if detail else "")
 
 
 def value_title(field: str, value: str) -> str:
     if not value:
-        return "none"
+        return tr("none")
     if is_mask_field(field):
-        return "corrected"
+        return tr("corrected")
     if field == LESIONS:
         return ", ".join(lesion.title for lesion in unpack_lesions(value))
+    if field == CAVITY_VERDICTS:
+        verdicts = list(json.loads(value).values())
+        accepted, dismissed = verdicts.count("accepted"), verdicts.count("dismissed")
+        return tr("{accepted} accepted, {dismissed} dismissed", accepted=accepted, dismissed=dismissed)
     if field == LABS:
         return "; ".join(" ".join(filter(None, lab)) for lab in unpack_labs(value))
     return value

@@ -15,6 +15,7 @@ RISK_FACTORS = {
     "previous_tb": to_translate("previous TB"),
     "contact": to_translate("TB contact"),
 }
+OTHER_RISK = "other_risk"
 
 
 class Lab(NamedTuple):

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 from tbdesk.domain.facts import RISK_FACTORS, Facts
+from tbdesk.domain.findings import Effect
 from tbdesk.domain.language import tr
 from tbdesk.domain.results import LungMeasures, Measured, NotScreened, Result, Screened
 
@@ -23,11 +24,11 @@ class Outcome(IntEnum):
 
     @property
     def title(self) -> str:
-        return (tr("TB likely"), tr("Needs review"), tr("Not screened"), tr("Normal"))[self]
+        return (tr("Suggests TB"), tr("Needs review"), tr("Not screened"), tr("No TB signs"))[self]
 
-    @property
-    def next_step(self) -> str:
-        return (tr("Sputum test"), tr("A person reads it"), tr("Retake or read it"), tr("None"))[self]
+
+def outcome_title(outcome: Outcome, facts: Facts) -> str:
+    return tr("Confirmed TB") if facts.is_confirmed else outcome.title
 
 
 def image_outcome(result: Result) -> Outcome:
@@ -42,34 +43,45 @@ def image_outcome(result: Result) -> Outcome:
 
 
 def outcome_with(image: Outcome, facts: Facts) -> Outcome:
-    if facts.labs and facts.is_confirmed:
+    if facts.is_confirmed:
         return Outcome.TB
-    return Outcome.REVIEW if image is Outcome.NORMAL and _risks(facts, name_hiv=False) else image
+    is_lifted = facts.may_be_someone_at_risk or _risks(facts, name_hiv=False)
+    return Outcome.REVIEW if image is Outcome.NORMAL and is_lifted else image
 
 
 def reason(result: Result, facts: Facts, name_hiv: bool = False) -> str:
-    """In plain words. Only the window names HIV."""
+    """Says why, in plain words. Only the window tells HIV from previous TB or a contact."""
     parts = [tr("Positive laboratory result")] if facts.is_confirmed else []
     if isinstance(result, NotScreened):
-        return _sentence([*parts, result.cause])
+        return _sentence([*parts, tr(result.cause)])
     if isinstance(result, Measured):
-        lungs = [describe_lung(tr("right"), result.right), describe_lung(tr("left"), result.left)]
-        count = len(result.cavities)
-        cavities = [tr("possible cavities: {count}").format(count=count)] * bool(count)
-        return _sentence([*parts, tr("A CT is always read by a person"), *lungs, *cavities, *result.notes])
-    image, risks = image_outcome(result), _risks(facts, name_hiv)
-    if image is Outcome.NORMAL:
-        parts.append(
-            tr("No TB signs on the film, but at risk: {risks}").format(risks=_listed(risks))
-            if risks
-            else tr("No TB signs")
-        )
+        parts.append(tr("A CT is always read by a person"))
+        parts += [describe_lung(tr("right"), result.right), describe_lung(tr("left"), result.left)]
+        if result.cavities:
+            parts.append(tr("possible cavities: {count}", count=len(result.cavities)))
     else:
-        parts += [tr("Score above the upper threshold")] if image is Outcome.TB else _bars_to_normal(result)
-        parts += [tr("at risk: {risks}").format(risks=_listed(risks))] if risks else []
+        parts += _film_reasons(result, facts, name_hiv)
+    return _sentence([*parts, *map(tr, result.notes)])
+
+
+def _film_reasons(result: Screened, facts: Facts, name_hiv: bool) -> list[str]:
+    image, risks = image_outcome(result), _listed(_risks(facts, name_hiv))
+    if image is Outcome.NORMAL and risks:
+        parts = [tr("No TB signs on the film, but at risk: {risks}", risks=risks)]
+    elif image is Outcome.NORMAL:
+        parts = [tr("No TB signs") if outcome_with(image, facts) is image else tr("No TB signs on the film")]
+    else:
+        parts = _bars_to_normal(result)
+        if image is Outcome.TB:
+            parts = [tr("Score above the upper threshold"), *_lung_findings(result)]
+        if risks:
+            parts.append(tr("at risk: {risks}", risks=risks))
+    if facts.may_be_someone_at_risk:
+        parts.append(tr("may be the same person as someone who is at risk or has TB"))
+    parts += [finding.title for finding in result.present(facts.age) if finding.effect is Effect.ASSESS]
     if outcome_with(image, facts) is Outcome.NORMAL and (unknown := _unrecorded(facts, name_hiv)):
-        parts.append(tr("{facts} not recorded").format(facts=_listed(unknown)))
-    return _sentence([*parts, *result.notes])
+        parts.append(tr("{facts} not recorded", facts=_listed(unknown)))
+    return parts
 
 
 def describe_lung(side: str, lung: LungMeasures) -> str:
@@ -81,43 +93,54 @@ def describe_lung(side: str, lung: LungMeasures) -> str:
 
 
 def _bars_to_normal(result: Screened) -> list[str]:
-    doubts = map(tr, result.doubts)
     if result.thresholds.rule_out is None:
-        return [tr("This model has no threshold that rules out TB"), *doubts]
-    if result.score >= result.thresholds.rule_out:
-        return [tr("Score between the two thresholds"), *doubts]
-    alarmed = [
-        tr("The model {name} is above its own upper threshold").format(name=member.name)
-        for member in result.members
-        if member.score >= member.upper
-    ]
-    return [*alarmed, *doubts]
+        bars = [tr("This model has no threshold that rules out TB")]
+    elif result.score >= result.thresholds.rule_out:
+        bars = [tr("Score between the two thresholds")]
+    else:
+        bars = [
+            tr("The model {name} is above its own upper threshold", name=member.name)
+            for member in result.members
+            if member.score >= member.upper
+        ]
+    return [*bars, *_lung_findings(result), *map(tr, result.doubts), *map(tr, result.retake)]
+
+
+def _lung_findings(result: Screened) -> list[str]:
+    return [words for finding in result.lung_findings for words in finding.describe()]
 
 
 def _risks(facts: Facts, name_hiv: bool) -> list[str]:
-    risks = (
-        [tr("age under {years}").format(years=ADULT_YEARS)] if facts.age is not None and facts.age < ADULT_YEARS else []
-    )
+    risks = []
+    if facts.age is not None and facts.age < ADULT_YEARS:
+        risks.append(tr("age under {years}", years=ADULT_YEARS))
     risks += [_factor(field, name_hiv) for field in RISK_FACTORS if getattr(facts, field)]
-    if facts.labs and facts.has_result("trace"):
+    if facts.was_diagnosed and not facts.is_confirmed:
+        risks.append(_factor("previous_tb", name_hiv))
+    if facts.other_risk:
+        risks.append(tr("clinical risk factor"))
+    if facts.has_result("trace"):
         risks.append(tr("a trace laboratory result"))
     if facts.positive_at_another_time:
         risks.append(tr("a positive laboratory result at another time"))
-    return risks
+    return list(dict.fromkeys(risks))
 
 
 def _unrecorded(facts: Facts, name_hiv: bool) -> list[str]:
-    return [tr("age")] * (facts.age is None) + [
-        _factor(field, name_hiv) for field in RISK_FACTORS if getattr(facts, field) is None
-    ]
+    unknown = [tr("age")] if facts.age is None else []
+    unknown += [_factor(field, name_hiv) for field in RISK_FACTORS if getattr(facts, field) is None]
+    return list(dict.fromkeys(unknown))
 
 
 def _factor(field: str, name_hiv: bool) -> str:
-    return tr("clinical risk factor") if field == "hiv" and not name_hiv else tr(RISK_FACTORS[field])
+    """Outside the window three factors share a phrase, so that it says nothing of HIV."""
+    return tr(RISK_FACTORS[field]) if name_hiv or field == "symptoms" else tr("clinical risk factor")
 
 
 def _listed(items: list[str]) -> str:
-    return tr(" and ").join(filter(None, (", ".join(items[:-1]), items[-1])))
+    if len(items) < 2:
+        return "".join(items)
+    return tr("{others} and {last}", others=", ".join(items[:-1]), last=items[-1])
 
 
 def _sentence(parts: list[str]) -> str:

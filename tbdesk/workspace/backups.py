@@ -30,7 +30,7 @@ from tbdesk.workspace.database import (
     migrate,
     new_generation,
 )
-from tbdesk.workspace.schema import STUDY_TABLES
+from tbdesk.workspace.erasing import erase_rows
 
 KEPT_HOURLY = 4
 KEPT_DAILY = 7
@@ -107,7 +107,7 @@ def erase(
     inside = [file.relative_to(database.folder).as_posix() for file in files]
     targets = json.dumps({"studies": list(study_ids), "people": list(person_ids), "files": inside})
     with database.transaction() as connection:
-        _erase_rows(connection, study_ids, person_ids)
+        erase_rows(connection, study_ids, person_ids)
         connection.execute("INSERT INTO erasures VALUES (NULL, ?)", [targets])
     finish_erasures(database)
 
@@ -137,16 +137,10 @@ def _erase_from_backup(backup: Path, study_ids: Collection[str], person_ids: Col
         with explained(backup), contextlib.closing(connect(backup)) as connection:
             migrate(connection, backup)
             with immediate(connection):
-                _erase_rows(connection, study_ids, person_ids)
+                erase_rows(connection, study_ids, person_ids)
     except DamagedWorkspace:  # It could never be restored, and it may still hold the name.
         with explained(backup):
             backup.unlink()
-
-
-def _erase_rows(connection: Connection, study_ids: Collection[str], person_ids: Collection[str]) -> None:
-    for table in STUDY_TABLES:
-        connection.executemany(f"DELETE FROM {table} WHERE study_id = ?", [(study_id,) for study_id in study_ids])
-    new_generation(connection)
 
 
 @contextlib.contextmanager

@@ -14,6 +14,7 @@ import sqlcipher3
 
 from tbdesk.domain.errors import WorkspaceError
 from tbdesk.domain.files import check_writable
+from tbdesk.domain.language import Message
 from tbdesk.domain.resources import workspace_folder as workspace_folder
 from tbdesk.workspace.schema import APPLICATION_ID, MIGRATIONS
 
@@ -73,6 +74,20 @@ class Database:
             with immediate(connection):
                 yield connection
 
+    @contextlib.contextmanager
+    def savepoint(self, keep: bool = True) -> Iterator[None]:
+        """Takes back one part of a transaction if that part fails, or unless `keep`."""
+        self.query("SAVEPOINT part")
+        is_kept = False
+        try:
+            yield
+            is_kept = keep
+        finally:
+            if self.connection.in_transaction:  # A full disk has rolled all of it back.
+                if not is_kept:
+                    self.query("ROLLBACK TO part")
+                self.query("RELEASE part")
+
     def setting(self, name: str) -> str:
         return next((value for (value,) in self.query("SELECT value FROM settings WHERE name = ?", [name])), "")
 
@@ -86,7 +101,9 @@ class Database:
 
     def _create(self) -> None:
         if any((self.folder / BACKUPS).glob("*.sqlite")):
-            raise DamagedWorkspace(f"The workspace {self.path} is missing. Restore a backup with: tbdesk restore")
+            raise DamagedWorkspace(
+                Message("The workspace {path} is missing. Restore a backup with: tbdesk restore", path=self.path)
+            )
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not any(self.folder.iterdir()):
             self.folder.chmod(0o700)
@@ -130,7 +147,7 @@ def checked_version(connection: Connection, path: Path) -> int:
         raise _damaged(path)
     version: int = connection.execute("PRAGMA user_version").fetchone()[0]
     if version > len(MIGRATIONS):
-        raise WorkspaceError(f"{path} was written by a newer tbdesk; install that version")
+        raise WorkspaceError(Message("{path} was written by a newer tbdesk; install that version", path=path))
     return version
 
 
@@ -153,16 +170,24 @@ def explained(path: Path) -> Iterator[None]:
             raise _damaged(path) from error
         if code in (sqlcipher3.SQLITE_FULL, sqlcipher3.SQLITE_IOERR):
             raise WorkspaceError(
-                f"Not saved: the disk that holds {path} is full or failing. What was saved before is safe"
+                Message(
+                    "Not saved: the disk that holds {path} is full or failing. What was saved before is safe", path=path
+                )
             ) from error
         if code in (sqlcipher3.SQLITE_BUSY, sqlcipher3.SQLITE_LOCKED):
-            raise WorkspaceError("Not saved: another tbdesk is keeping the workspace busy. Try again") from error
-        raise WorkspaceError(f"Cannot use {path} ({error})") from error
+            raise WorkspaceError(
+                Message("Not saved: another tbdesk is keeping the workspace busy. Try again")
+            ) from error
+        raise WorkspaceError(Message("Cannot use {path} ({cause})", path=path, cause=error)) from error
     except OSError as error:
-        raise WorkspaceError(f"Cannot use {path} ({error.strerror})") from error
+        raise WorkspaceError(Message("Cannot use {path} ({cause})", path=path, cause=error.strerror)) from error
 
 
 def _damaged(path: Path) -> DamagedWorkspace:
     return DamagedWorkspace(
-        f"{path} is damaged, or is not a tbdesk workspace. It was left as it is. Restore a backup with: tbdesk restore"
+        Message(
+            "{path} is damaged, or is not a tbdesk workspace. It was left as it is. "
+            "Restore a backup with: tbdesk restore",
+            path=path,
+        )
     )

@@ -1,12 +1,14 @@
 """What people recorded, and the history of every change to it."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import xxhash
 
 from tbdesk.domain.annotations import Change, field_title, is_mask_field
 from tbdesk.domain.errors import WorkspaceError
+from tbdesk.domain.language import Message
 from tbdesk.workspace.database import Database
 from tbdesk.workspace.studies import now
 
@@ -15,7 +17,17 @@ class EditConflict(WorkspaceError):
     pass
 
 
-class Edit(NamedTuple):
+class HeldField(NamedTuple):
+    """A field's value, with who last set it and when."""
+
+    study_id: str
+    field: str
+    value: str
+    reader: str
+    made: str
+
+
+class FieldEdit(NamedTuple):
     change: Change
     reader: str
     made: str
@@ -50,7 +62,10 @@ class EditStore:
                 ).fetchone()
                 if (held[0] if held else "") != old:
                     raise EditConflict(
-                        f"Not saved: “{field_title(field)}” was changed in another window. Look at it again"
+                        Message(
+                            "Not saved: “{field}” was changed in another window. Look at it again",
+                            field=field_title(field),
+                        )
                     )
                 if new:
                     connection.execute("REPLACE INTO annotations VALUES (?, ?, ?)", (study_id, field, new))
@@ -62,12 +77,29 @@ class EditStore:
                     "INSERT INTO edits VALUES (NULL, ?, ?, ?, ?, ?, ?)", (study_id, field, old, new, reader, made)
                 )
 
-    def history(self, study_id: str) -> list[Edit]:
+    def held_fields(self, study_ids: Collection[str], fields: Collection[str]) -> list[HeldField]:
+        """Returns the values of these fields, in the order in which they were set."""
+        sql = """SELECT held.study_id, held.field, held.value, coalesce(reader, ''), coalesce(made, ?)
+            FROM annotations AS held LEFT JOIN edits ON edits.id =
+                (SELECT max(id) FROM edits WHERE study_id = held.study_id AND field = held.field)
+            WHERE held.study_id IN (SELECT value FROM json_each(?)) AND held.field IN (SELECT value FROM json_each(?))
+            ORDER BY edits.id"""
+        rows = self._database.query(sql, (now(), json.dumps(list(study_ids)), json.dumps(list(fields))))
+        return [HeldField(*row) for row in rows]
+
+    def drop_fields(self, held: Iterable[HeldField]) -> None:
+        """Removes values that are now kept elsewhere. Their history stays."""
+        for each in held:
+            self._database.query(
+                "DELETE FROM annotations WHERE study_id = ? AND field = ?", (each.study_id, each.field)
+            )
+
+    def history(self, study_id: str) -> list[FieldEdit]:
         """Newest first."""
         rows = self._database.query(
             "SELECT field, old, new, reader, made FROM edits WHERE study_id = ? ORDER BY id DESC", [study_id]
         )
-        return [Edit(Change(study_id, *row[:3]), *row[3:]) for row in rows]
+        return [FieldEdit(Change(study_id, *row[:3]), *row[3:]) for row in rows]
 
     def masks(self, study_id: str, values: Mapping[str, str]) -> dict[str, bytes]:
         """The masks behind these fields' values."""

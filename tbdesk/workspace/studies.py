@@ -1,5 +1,6 @@
 """Where studies were seen, and what the models made of them."""
 
+import contextlib
 import functools
 import json
 import os
@@ -17,13 +18,13 @@ from tbdesk.domain.thresholds import Thresholds
 from tbdesk.domain.triage import Outcome, image_outcome
 from tbdesk.imaging.findings import Findings, Overlays
 from tbdesk.imaging.geometry import Box, Overlay
-from tbdesk.imaging.masks import pack_mask, unpack_mask
+from tbdesk.imaging.masks import DamagedMask, pack_mask, unpack_mask
 from tbdesk.workspace.choices import Choices
 from tbdesk.workspace.database import Database
 from tbdesk.workspace.stored_results import pack_result, unpack_result
 
 _OUTCOMES = tuple(Outcome)
-_SUMMARY = "models, inputs, outcome, score, may_pass, iif(score IS NULL, json_extract(result, '$.mdr'), NULL)"
+_SUMMARY = "models, inputs, outcome, score, may_pass, iif(score IS NULL, json_extract(result, '$.mdr'), NULL), findings"
 
 
 class Summary(NamedTuple):
@@ -37,6 +38,8 @@ class Summary(NamedTuple):
     score: float | None
     may_pass: bool
     mdr: MdrEvidence | None = None
+    findings: tuple[str, ...] = ()
+    """The kinds that are present, whatever the person's age."""
 
 
 def now() -> str:
@@ -48,30 +51,74 @@ class StudyStore:
         self._database = database
         self._choices = Choices(database)
 
-    def remember(self, sightings: Iterable[tuple[str, Source]]) -> None:
-        rows = [
-            (
-                study_id,
-                os.fsencode(source.path),
-                source.series,
-                source.kind,
-                "" if source.files == (source.path,) else json.dumps(source.files),
-                source.fingerprint,
-                pack_message(source.problem),
-                *source.header,
-                json.dumps(source.members) if source.members else "",
-                source.image_key,
-            )
-            for study_id, source in sightings
-        ]
+    def remember(self, sightings: Iterable[tuple[str, Source]], admit: bool = False) -> list[str]:
+        """Stores where studies were seen, and returns their IDs, which a file saved again shares with its original.
+
+        With `admit`, a study that is new to the workspace is given a person. Otherwise it belongs to a collection.
+        """
+        study_ids = []
         with self._database.transaction(durable=False) as connection:
-            connection.executemany(f"REPLACE INTO sources VALUES (NULL{', ?' * 23})", rows)
+            for file_id, source in sightings:
+                study_ids.append(study_id := self._study_id(file_id, source.image_key))
+                if self._is_filed(study_id) or (admit and self.header(study_id) is None):
+                    self.mark_arrived([study_id])
+                files = "" if source.files == (source.path,) else json.dumps(source.files)
+                members = json.dumps(source.members) if source.members else ""
+                place = (os.fsencode(source.path), source.series, source.kind, files, source.fingerprint)
+                row = (study_id, *place, pack_message(source.problem), *source.header, members, source.image_key)
+                connection.execute(f"REPLACE INTO sources VALUES (NULL{', ?' * len(row)})", row)
+        return study_ids
 
     def forget(self, study_id: str, source: Source) -> None:
         """Drops one place where a study was seen."""
         with self._database.transaction(durable=False) as connection:
             place = (study_id, os.fsencode(source.path), source.series)
             connection.execute("DELETE FROM sources WHERE study_id = ? AND path = ? AND series = ?", place)
+            if self._is_filed(study_id):
+                self.mark_arrived([study_id])
+
+    def header(self, study_id: str) -> Header | None:
+        """Returns the header as it was last read from a file."""
+        sql = f"SELECT {', '.join(Header._fields)} FROM sources WHERE study_id = ? ORDER BY id DESC LIMIT 1"
+        return next((Header(*row) for row in self._database.query(sql, [study_id])), None)
+
+    def mark_arrived(self, study_ids: Iterable[str]) -> None:
+        """Has each study filed under a person, or its place looked at again."""
+        with self._database.transaction(durable=False) as connection:
+            for study_id in study_ids:
+                connection.execute("INSERT OR IGNORE INTO arrivals (study_id) VALUES (?)", [study_id])
+                connection.execute(
+                    "INSERT OR IGNORE INTO stale_cases SELECT person_id FROM filings WHERE id = ?", [study_id]
+                )
+
+    def take_arrivals(self) -> list[tuple[str, bool]]:
+        """Empties the queue. With each study comes whether it was carried over from an older schema."""
+        arrivals = self._database.query("SELECT study_id, is_carried_over FROM arrivals ORDER BY rowid")
+        self._database.query("DELETE FROM arrivals")
+        return arrivals
+
+    def _is_filed(self, study_id: str) -> bool:
+        return bool(self._database.query("SELECT 1 FROM filings WHERE id = ?", [study_id]))
+
+    def _study_id(self, file_id: str, image_key: str) -> str:
+        query, sql = self._database.query, "SELECT study_id FROM aliases WHERE key = ?"
+        for (study_id,) in query(sql, [file_id]):
+            return study_id
+        if not image_key:
+            return file_id
+        query("INSERT OR IGNORE INTO aliases VALUES (?, ?)", (image_key, file_id))
+        [(study_id,)] = query(sql, [image_key])
+        # Older releases made a study of each version of a file, and each keeps what was recorded of it.
+        if study_id == file_id or self.header(file_id):
+            return file_id
+        query("INSERT INTO aliases VALUES (?, ?)", (file_id, study_id))
+        # The corrected tag may be one that screening reads, so the results are marked as made from other inputs.
+        query(
+            "REPLACE INTO results SELECT NULL, study_id, models, 'saved again', outcome, score, may_pass, result, "
+            "made, findings, is_spoiled FROM results WHERE study_id = ? ORDER BY id",
+            [study_id],
+        )
+        return study_id
 
     def sightings(self, after: int) -> tuple[list[tuple[str, Source]], int]:
         """Oldest first, with the mark to ask from next time."""
@@ -90,10 +137,11 @@ class StudyStore:
     def summaries(self, after: int) -> tuple[list[tuple[str, Summary]], int]:
         rows = self._database.query(f"SELECT id, study_id, {_SUMMARY} FROM results WHERE id > ? ORDER BY id", [after])
         make = tuple.__new__  # As in `sightings`.
-        found = [
-            (study_id, make(Summary, (models, inputs, _OUTCOMES[outcome], score, may_pass, mdr and _evidence(mdr))))
-            for _, study_id, models, inputs, outcome, score, may_pass, mdr in rows
-        ]
+        found = []
+        for _, study_id, models, inputs, outcome, score, may_pass, mdr, findings in rows:
+            kinds = tuple(findings.split()) if findings else ()
+            summary = (models, inputs, _OUTCOMES[outcome], score, may_pass, mdr and _evidence(mdr), kinds)
+            found.append((study_id, make(Summary, summary)))
         return found, rows[-1][0] if rows else after
 
     def store(self, study_id: str, models: str, inputs: str, findings: Findings) -> None:
@@ -126,24 +174,27 @@ class StudyStore:
                 self._put(study_id, models, inputs, replace(result, thresholds=thresholds_at(self._machine(study_id))))
 
     def _machine(self, study_id: str) -> str:
-        sql = "SELECT machine FROM sources WHERE study_id = ? ORDER BY id DESC LIMIT 1"
-        return next((machine for (machine,) in self._database.query(sql, [study_id])), "")
+        return header.machine if (header := self.header(study_id)) else ""
 
     def _put(self, study_id: str, models: str, inputs: str, result: Result) -> None:
-        score = result.score if isinstance(result, Screened) else None
-        summary = Summary(
-            models, inputs, image_outcome(result), score, isinstance(result, NotScreened) and result.may_pass
-        )
-        text = pack_result(result)
-        self._database.query(
-            "REPLACE INTO results VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", (study_id, *summary[:5], text, now())
-        )
+        score, findings, is_spoiled = None, "", False
+        if isinstance(result, Screened):
+            score, is_spoiled = result.score, bool(result.retake)
+            findings = " ".join(finding.kind for finding in result.findings if finding.is_present)
+        may_pass = isinstance(result, NotScreened) and result.may_pass
+        row = (study_id, models, inputs, int(image_outcome(result)), score, may_pass, pack_result(result), now())
+        self._database.query(f"REPLACE INTO results VALUES (NULL{', ?' * 10})", (*row, findings, is_spoiled))
         # Drawn once, so that a later change of the setting or the model opens and closes no case.
         is_spot_check = random.random() < float(self._database.setting("test_share") or 0)
         self._database.query("INSERT OR IGNORE INTO first_screened VALUES (?, ?, ?)", (study_id, now(), is_spot_check))
 
     def first_screened(self) -> dict[str, str]:
+        """Returns when each study was first screened."""
         return dict(self._database.query("SELECT study_id, made FROM first_screened"))
+
+    def first_screened_at(self, study_id: str) -> str:
+        sql = "SELECT made FROM first_screened WHERE study_id = ?"
+        return next((made for (made,) in self._database.query(sql, [study_id])), "")
 
     def result(self, study_id: str, models: str) -> Result | None:
         rows = self._database.query("SELECT result FROM results WHERE study_id = ? AND models = ?", (study_id, models))
@@ -153,11 +204,12 @@ class StudyStore:
         sql = "SELECT geometry, lungs, heatmap FROM overlays WHERE study_id = ? AND models = ?"
         for geometry, lungs, heatmap in self._database.query(sql, (study_id, models)):
             shape, lungs_box, heatmap_box = json.loads(geometry)
-            return Overlays(
-                tuple(shape),
-                Overlay(unpack_mask(lungs), Box(*lungs_box)),
-                Overlay(unpack_mask(heatmap), Box(*heatmap_box)) if heatmap else None,
-            )
+            with contextlib.suppress(DamagedMask):  # It is only the models' own drawing, and the score stands.
+                return Overlays(
+                    tuple(shape),
+                    Overlay(unpack_mask(lungs), Box(*lungs_box)),
+                    Overlay(unpack_mask(heatmap), Box(*heatmap_box)) if heatmap else None,
+                )
         return None
 
 

@@ -1,12 +1,21 @@
-"""Every edit that a person makes goes through here: saved at once, and open to undo."""
+"""Every edit that a user makes goes through here: saved at once, and open to undo."""
 
+import contextlib
 import getpass
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from tbdesk.desk.people.assessing import settle
+from tbdesk.desk.people.edit import Edit
+from tbdesk.desk.people.undoing import reverse
+from tbdesk.desk.people.writer import Writer
 from tbdesk.desk.worklist.records import Records, Study
 from tbdesk.domain.annotations import Change
+from tbdesk.domain.language import Message
+from tbdesk.domain.people.records import RecordChange
 from tbdesk.domain.study import Source
-from tbdesk.workspace.edits import Edit, EditConflict, mask_value
+from tbdesk.workspace.edits import EditConflict, FieldEdit, mask_value
+
+Step = Sequence[Change | RecordChange]
 
 
 class Editor:
@@ -14,8 +23,8 @@ class Editor:
         self._records = records
         self._after_saving = after_saving
         self._reader = records.settings.reader or _account_name()
-        self._done: list[Sequence[Change]] = []
-        self._undone: list[Sequence[Change]] = []
+        self._done: list[Step] = []
+        self._undone: list[Step] = []
 
     @property
     def reader(self) -> str:
@@ -24,6 +33,15 @@ class Editor:
     def sign_as(self, name: str) -> None:
         """Only for this desk: another window on the workspace keeps its own reader."""
         self._reader = name.strip() or _account_name()
+
+    @contextlib.contextmanager
+    def edit(self, dry_run: bool = False) -> Iterator[Edit]:
+        """All or nothing, and one step to undo. A dry run keeps nothing, and may run in any thread."""
+        with self._writing(dry_run) as writer:
+            yield Edit(writer)
+        if writer.changes and not dry_run:
+            self._done.append(writer.changes)
+            self._undone.clear()
 
     def set(self, studies: Iterable[Study], field: str, value: str, masks: Mapping[str, bytes] | None = None) -> None:
         self.apply(
@@ -39,20 +57,23 @@ class Editor:
         masks: Mapping[str, bytes] | None = None,
         sightings: Sequence[tuple[str, Source]] = (),
     ) -> None:
-        """All or nothing, and one step to undo."""
+        """Changes fields of studies, as one edit. A film that is first seen here belongs to a collection."""
         if step := [change for change in changes if change.old != change.new]:
-            self._save(step, masks or {}, sightings)
-            self._done.append(step)
-            self._undone.clear()
+            with self.edit() as edit:
+                edit.annotate(step, masks, sightings)
 
-    def undo(self) -> Sequence[Change]:
-        """The changes that it made, which are none if there was nothing to undo."""
+    def undo(self) -> Step:
+        """Returns the changes that it made, which are none if there was nothing to undo."""
         return self._reverse(self._done, self._undone)
 
-    def redo(self) -> Sequence[Change]:
+    def redo(self) -> Step:
         return self._reverse(self._undone, self._done)
 
-    def restore_to_before(self, study: Study, edits: Sequence[Edit]) -> None:
+    def history(self, study: Study) -> list[FieldEdit]:
+        """Returns the edits to a study's labels, lesions and masks, newest first."""
+        return self._records.edits.history(study.id)
+
+    def restore_to_before(self, study: Study, edits: Sequence[FieldEdit]) -> None:
         """Takes back `edits`, the newest part of the study's history, as one new edit."""
         before = {edit.change.field: edit.change.old for edit in edits}
         self.apply(Change(study.id, field, study.fields.get(field, ""), value) for field, value in before.items())
@@ -61,32 +82,35 @@ class Editor:
         self._done.clear()
         self._undone.clear()
 
-    def _reverse(self, source: list[Sequence[Change]], target: list[Sequence[Change]]) -> Sequence[Change]:
+    def _reverse(self, source: list[Step], target: list[Step]) -> Step:
         if not source:
             return ()
-        step = [change.reversed() for change in reversed(source[-1])]
+        step = source[-1]
         try:
-            self._save(step, {}, ())
+            with self._writing() as writer:
+                reverse(writer, step)
         except EditConflict:
-            source.pop()  # It can never be taken back now, and would block the steps before it.
+            if source:
+                source.pop()  # It can never be taken back now, and would block the steps before it.
             raise
         source.pop()
-        target.append(step)
-        return step
+        target.append(writer.changes)
+        return writer.changes
 
-    def _save(
-        self, step: Sequence[Change], masks: Mapping[str, bytes], sightings: Sequence[tuple[str, Source]]
-    ) -> None:
+    @contextlib.contextmanager
+    def _writing(self, dry_run: bool = False) -> Iterator[Writer]:
+        database = self._records.database
         try:
-            with self._records.database.transaction():
+            with database.transaction():
                 if self._records.is_outdated:
-                    raise EditConflict(
-                        "Not saved: the workspace was changed in another window. Look at the study again"
-                    )
-                self._records.store.remember(sightings)
-                self._records.edits.save(step, self._reader, masks)
+                    raise EditConflict(Message("Not saved: the workspace was changed in another window. Look again"))
+                settle(database)
+                with database.savepoint(keep=not dry_run):
+                    yield Writer(database, self._reader, self._records.settings.site)
+                settle(database)
         finally:
-            self._after_saving()
+            if not dry_run:
+                self._after_saving()
 
 
 def _account_name() -> str:

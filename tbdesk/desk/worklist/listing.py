@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tbdesk.desk.worklist.records import Records, Row, Study
+from tbdesk.domain.facts import Facts
 from tbdesk.domain.files import fingerprint
 from tbdesk.domain.study import Source
 from tbdesk.domain.triage import Outcome
@@ -29,7 +30,9 @@ class Listing:
         self._records, self._run, self._erased, self._screen, self._on_change = records, run, erased, screen, on_change
         self.paths: list[Path] = []
         self.leave_out: list[Path] = []
+        self.is_for_training = False
         self.skipped = 0
+        self._found: set[tuple[str, str]] = set()
         self._keys: dict[tuple[str, str], None] = {}
         self._admitted: dict[Row, tuple[Source, float]] = {}
         """How and when each new row was listed."""
@@ -40,14 +43,21 @@ class Listing:
         return list(filter(None, map(self._records.rows.get, self._keys)))
 
     @property
+    def found_rows(self) -> list[Row]:
+        """The rows whose files were there at some time since it was opened, though they may be gone by now."""
+        return [row for row in self.rows if row.source.key in self._found]
+
+    @property
     def count(self) -> int:
         return len(self._keys)
 
     def rows_under(self, paths: Sequence[Path]) -> list[Row]:
         return list(filter(None, map(self._records.rows.get, _under(paths, self._keys))))
 
-    def open(self, paths: Sequence[Path]) -> None:
+    def open(self, paths: Sequence[Path], is_for_training: bool = False) -> None:
         self.stop()
+        self.is_for_training = is_for_training
+        self._found.clear()
         self._stopped = threading.Event()
         self.paths = [Path(os.path.abspath(path)) for path in paths]
         self._keys = dict.fromkeys(_under(self.paths, self._records.rows))
@@ -74,6 +84,7 @@ class Listing:
             news = [source for source in batch if source not in self._erased and self._admit(source)]
             rows = [self._records.rows[source.key] for source in batch if source not in self._erased]
             found.update(row.source.key for row in rows)
+            self._found.update(row.source.key for row in rows)
             self._screen(rows)
             if news:
                 is_changed = True
@@ -98,21 +109,25 @@ class Listing:
                 row.study.row = row
         else:
             if row:
-                self._let_go(row)
-            is_news, self._records.rows[source.key] = True, Row(source)
-            self._admitted[self._records.rows[source.key]] = source, time.monotonic()
+                self._let_go(row, is_replaced=True)
+            is_news = True
+            row = self._records.rows[source.key] = Row(source)
+            self._admitted[row] = source, time.monotonic()
+        row.is_for_training = self.is_for_training
         self._keys[source.key] = None
         return is_news
 
-    def _let_go(self, row: Row) -> bool:
+    def _let_go(self, row: Row, is_replaced: bool = False) -> bool:
         """A row whose file is gone stays, marked, unless nothing is lost with it. True if that changed anything."""
         study, was_missing = row.study, row.is_missing
         # What a person recorded of a part stays in reach, beside the whole.
-        row.is_missing = not (study and study.fields and _is_part_of_a_series(row))
+        row.is_missing = not (study and _has_entries(study) and _is_part_of_a_series(row))
         if not row.is_missing:
             return was_missing
         has_moved = study and study.row is not row and not study.row.is_missing and study.row.source.key in self._keys
-        was_a_part = study and not study.fields and self._was_being_copied(row, study)
+        # A file that could not be read stood for a study only until it could.
+        was_unread = is_replaced and row.source.kind == "unreadable"
+        was_a_part = study and not _has_entries(study) and (was_unread or self._was_being_copied(row, study))
         if study and not (has_moved or was_a_part):
             return not was_missing
         if study:
@@ -130,6 +145,16 @@ class Listing:
         is_new = row in self._admitted and time.monotonic() - self._admitted[row][1] < LONGEST_COPY_S
         is_incomplete = bool(row.source.series) or study.outcome in (None, Outcome.NOT_SCREENED)
         return is_new and is_incomplete and all(map(os.path.exists, row.source.files))
+
+
+def rows_under(records: Records, paths: Sequence[Path]) -> list[Row]:
+    """Returns the rows that the workspace remembers of these files and folders."""
+    return [records.rows[key] for key in _under(paths, records.rows)]
+
+
+def _has_entries(study: Study) -> bool:
+    """Whether anyone has recorded anything about it."""
+    return bool(study.fields or study.reading or study.state.corrections) or study.facts != Facts(study.facts.age)
 
 
 def _is_part_of_a_series(row: Row) -> bool:

@@ -1,18 +1,19 @@
-"""The workspace in memory: each study with its result, annotations and triage, and each place where one was seen."""
+"""The studies in memory, for the worklist: each with its result, labels and triage, and where it was seen."""
 
 import contextlib
 import functools
 import gc
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
 import xxhash
 
+from tbdesk.desk.people.assessing import settle
 from tbdesk.desk.settings import read_settings
-from tbdesk.domain.annotations import FACT_FIELDS, PATIENT_ID, is_mask_field
+from tbdesk.domain.annotations import PERSON_FIELDS, corrected, facts_in, is_mask_field
 from tbdesk.domain.facts import Facts
-from tbdesk.domain.patients import Visit, are_one_person, corrected, facts_of
+from tbdesk.domain.people.records import Filing
+from tbdesk.domain.people.steps import NextStep
 from tbdesk.domain.resistance import Mdr, mdr_estimate
 from tbdesk.domain.results import MdrEvidence, Measured, Result, is_pneumonia_age
 from tbdesk.domain.study import Header, Source
@@ -20,30 +21,68 @@ from tbdesk.domain.triage import Outcome, outcome_with
 from tbdesk.imaging.findings import Overlays
 from tbdesk.models.catalogue import ModelSet
 from tbdesk.screening.calls import is_volume
+from tbdesk.workspace.cases import CaseStore, StudyState
 from tbdesk.workspace.database import GENERATION, Database
 from tbdesk.workspace.edits import EditStore
+from tbdesk.workspace.people import PeopleStore
 from tbdesk.workspace.studies import StudyStore, Summary
 
-_TRIAGE_FIELDS = FACT_FIELDS - {PATIENT_ID, "age", "sex"}
 # Most studies share their facts with many others, so a long list costs few of these.
 _outcome_with = functools.lru_cache(4096)(outcome_with)
-_NO_HEADER = Header()
 _age_alone = functools.lru_cache(1024)(Facts)
+_NO_HEADER = Header()
+_NO_PERSON = StudyState()
 
 
 class Study:
-    __slots__ = ("facts", "fields", "header", "id", "outcome", "row", "summary")
+    __slots__ = ("facts", "fields", "header", "id", "outcome", "row", "state", "summary")
 
     def __init__(self, study_id: str, row: "Row") -> None:
         self.id = study_id
         self.row = row
         """Where it was last seen."""
         self.header = _NO_HEADER
-        """With corrections."""
+        """With its person's name, ID, sex and age. The file's own is `row.source.header`."""
         self.fields: dict[str, str] = {}
         self.summary: Summary | None = None
         self.facts = _age_alone(None)
         self.outcome: Outcome | None = None
+        self.state = _NO_PERSON
+
+    @property
+    def person_id(self) -> str:
+        return self.state.person_id
+
+    @property
+    def visit_id(self) -> str:
+        return self.state.visit_id
+
+    @property
+    def is_in_collection(self) -> bool:
+        return not self.state.person_id
+
+    @property
+    def next_step(self) -> NextStep | None:
+        """Its person's."""
+        return self.state.step
+
+    @property
+    def reading(self) -> str:
+        """The reader's latest verdict on it."""
+        return self.state.reading
+
+    @property
+    def has_wrong_id(self) -> bool:
+        """Whether any of its person's studies bears an ID that is not theirs."""
+        return bool(self.state.has_wrong_id)
+
+    @property
+    def is_unsure(self) -> bool:
+        return bool(self.state.is_unsure)
+
+    @property
+    def is_spot_check(self) -> bool:
+        return bool(self.state.is_spot_check)
 
     @property
     def is_flagged(self) -> bool:
@@ -63,12 +102,14 @@ class Study:
 class Row:
     """A line of the worklist. It has no study until its files have been read through."""
 
-    __slots__ = ("is_missing", "search_text", "source", "study")
+    __slots__ = ("is_for_training", "is_missing", "search_text", "source", "study")
 
     def __init__(self, source: Source) -> None:
         self.source = source
         self.study: Study | None = None
         self.is_missing = False
+        self.is_for_training = False
+        """It was listed in a folder that was opened as a collection."""
         self.search_text = ""
 
     @property
@@ -92,17 +133,19 @@ class Records:
         self.database = database
         self.store = StudyStore(database)
         self.edits = EditStore(database)
+        self._people, self._cases = PeopleStore(database), CaseStore(database)
         self._choose_models = choose_models
         self.load()
 
     def load(self) -> None:
         self.studies: dict[str, Study] = {}
         self.rows: dict[tuple[str, str], Row] = {}
-        self._patients: defaultdict[str, list[Study]] = defaultdict(list)
-        self._generation = self.database.setting(GENERATION)
+        self.generation = self.database.setting(GENERATION)
         self.models = self._choose_models()
         self.settings = read_settings(self.database)
-        self._sighting_mark = self._result_mark = 0
+        self._sighting_mark = self._result_mark = self._state_mark = 0
+        self.follow_settings()
+        settle(self.database)
         with _without_collection():
             values, self._edit_mark = self.edits.current()
             self._take_in(values)
@@ -110,10 +153,15 @@ class Records:
     @property
     def is_outdated(self) -> bool:
         """True after a restore, an erasure or a change of model, when only `load` will do."""
-        return self._generation != self.database.setting(GENERATION)
+        return self.generation != self.database.setting(GENERATION)
+
+    def follow_settings(self) -> None:
+        """Makes the follow-up go by this desk's models, and by the clinic's setting `reading`."""
+        self._cases.assess_with(self.models.key, self.settings.reading)
 
     def catch_up(self) -> Collection[Study]:
         """Takes in what any thread or process has stored since, and returns the studies that it touched."""
+        settle(self.database)
         values, self._edit_mark = self.edits.changes(self._edit_mark)
         return self._take_in(values)
 
@@ -128,6 +176,10 @@ class Records:
         """Whether a mask, a fact or a model that went into its result has changed since."""
         return bool(study.summary and study.summary.inputs != self.inputs_key(study))
 
+    def is_current(self, study: Study) -> bool:
+        """False for a result from an older model or release."""
+        return study.summary is None or study.summary.models == self.models.key
+
     def scan_evidence(self, study: Study) -> MdrEvidence | None:
         """Only the active model's, on today's facts: a result from before a change must not speak for it."""
         summary = study.summary
@@ -141,8 +193,6 @@ class Records:
 
     def drop(self, study: Study) -> None:
         del self.studies[study.id]
-        if study.header.patient_id:
-            self._patients[study.header.patient_id.casefold()].remove(study)
 
     def result(self, study: Study) -> Result | None:
         result = self.store.result(study.id, study.summary.models) if study.summary else None
@@ -153,13 +203,11 @@ class Records:
     def overlays(self, study: Study) -> Overlays | None:
         return self.store.overlays(study.id, study.summary.models) if study.summary else None
 
-    def with_patient_id(self, patient_id: str) -> list[Study]:
-        return self._patients.get(patient_id.casefold(), []) if patient_id else []
-
     def same_patient(self, study: Study) -> list[Study]:
-        """With `study` itself. An ID that is blank, or that different people share, joins nothing."""
-        group = self.with_patient_id(study.header.patient_id)
-        return group if group and are_one_person(other.header for other in group) else [study]
+        """Returns the studies of its person, with `study` itself."""
+        filing = self._people.get(Filing, study.id) if study.state.facts else None
+        filings = self._people.owned_by(Filing, filing.person_id) if filing else []
+        return [self.studies[each.id] for each in filings if each.id in self.studies] or [study]
 
     def earlier(self, study: Study) -> Study | None:
         before = [other for other in self.same_patient(study) if "" < other.header.date < study.header.date]
@@ -168,12 +216,12 @@ class Records:
         )
 
     def _take_in(self, values: Iterable[tuple[str, str, str]]) -> Collection[Study]:
-        # Results are read before sightings, which are stored before them, so that each finds its study.
+        # Each is read before what is stored before it, so that a result finds its facts, and both their study.
         summaries, self._result_mark = self.store.summaries(self._result_mark)
+        states, self._state_mark = self._cases.states(self._state_mark)
         sightings, self._sighting_mark = self.store.sightings(self._sighting_mark)
         # Dicts and not sets: going through studies in the order they were made is far kinder to the cache.
-        reheaded = {self._place(study_id, source): None for study_id, source in sightings}
-        touched = dict(reheaded)
+        touched = {self._place(study_id, source): None for study_id, source in sightings}
         for study_id, summary in summaries:
             study = self.studies.get(study_id)
             if study and (
@@ -188,11 +236,12 @@ class Records:
                 else:
                     study.fields.pop(field, None)
                 touched[study] = None
-                if field in FACT_FIELDS:
-                    reheaded[study] = None
-        touched |= dict.fromkeys(self._rejoin(reheaded))
+        for study_id, state in states:
+            if study := self.studies.get(study_id):
+                study.state = state
+                touched[study] = None
         for study in touched:
-            study.outcome = _outcome_with(study.summary.outcome, study.facts) if study.summary else None
+            _describe(study)
         return touched
 
     def _place(self, study_id: str, source: Source) -> Study:
@@ -206,39 +255,20 @@ class Records:
         study.row = row
         return study
 
-    def _rejoin(self, studies: Iterable[Study]) -> set[Study]:
-        """Files each study under its patient, and works out the facts of everyone whom that concerns."""
-        patient_ids, joined = set(), set()
-        for study in studies:
-            old, study.header = study.header.patient_id.casefold(), corrected(study.row.source.header, study.fields)
-            new = study.header.patient_id.casefold()
-            if old != new:
-                if old:
-                    self._patients[old].remove(study)
-                    patient_ids.add(old)
-                if new:
-                    self._patients[new].append(study)
-            if len(self._patients.get(new, ())) > 1:
-                patient_ids.add(new)
-            else:
-                study.facts = _facts(study, [])
-        for patient_id in patient_ids:
-            group = self._patients[patient_id]
-            telling = [study for study in group if not _TRIAGE_FIELDS.isdisjoint(study.fields)]
-            if telling and not are_one_person(study.header for study in group):
-                telling = []
-            for study in group:
-                facts = _facts(study, [Visit(other.header, other.fields) for other in telling if other is not study])
-                if facts != study.facts:
-                    study.facts = facts
-                    joined.add(study)
-        return joined
 
-
-def _facts(study: Study, others: list[Visit]) -> Facts:
-    if not others and _TRIAGE_FIELDS.isdisjoint(study.fields):
-        return _age_alone(study.header.age)
-    return facts_of(Visit(study.header, study.fields), others)
+def _describe(study: Study) -> None:
+    header, state, fields = study.row.source.header, study.state, study.fields
+    if state.facts:
+        for field in PERSON_FIELDS.intersection(fields):  # They became records when it was filed.
+            del fields[field]
+        study.header = header._replace(**dict(state.corrections)) if state.corrections else header  # type: ignore[arg-type]
+        study.facts = state.facts
+    elif PERSON_FIELDS.isdisjoint(fields):
+        study.header, study.facts = header, _age_alone(header.age)
+    else:
+        study.header = corrected(header, fields)
+        study.facts = facts_in(study.header, fields)
+    study.outcome = _outcome_with(study.summary.outcome, study.facts) if study.summary else None
 
 
 @contextlib.contextmanager

@@ -7,10 +7,13 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from pathlib import Path
 
+from tbdesk.desk.people.assessing import settle
 from tbdesk.desk.worklist.records import Records, Row, Study
 from tbdesk.domain.errors import PassingFault, UnusableImage
 from tbdesk.domain.files import fingerprint
+from tbdesk.domain.results import NotScreened
 from tbdesk.domain.study import Source
+from tbdesk.domain.triage import Outcome
 from tbdesk.imaging.discovery import STILL_WRITTEN, identified
 from tbdesk.imaging.findings import failure
 from tbdesk.jobs.cores import core_count
@@ -41,6 +44,8 @@ class Screening:
         self._waiting: OrderedDict[Row, None] = OrderedDict()
         self._running: set[Row] = set()
         self._tried: set[str] = set()
+        self._kept: set[str] = set()
+        """The studies whose older result stands, since their files could not be read."""
         self._workers = [Worker() for _ in range(worker_count())]
         self._idle = list(self._workers)
         self._tasks: set[asyncio.Task[None]] = set()
@@ -57,6 +62,7 @@ class Screening:
     def restart(self) -> None:
         self._waiting.clear()
         self._tried.clear()
+        self._kept.clear()
 
     def add(self, rows: Iterable[Row]) -> None:
         self._waiting.update((row, None) for row in rows if self._lacks_result(row) and row not in self._running)
@@ -90,6 +96,8 @@ class Screening:
         if row.is_missing or row.study is None:
             return not row.is_missing
         study, summary = row.study, row.study.summary
+        if study.id in self._kept:
+            return False
         if summary is None or summary.models != self._records.models.key or self._records.has_stale_result(study):
             return True
         return (summary.may_pass or bool(self.ct_masks and calls.is_volume(row.source))) and study.id not in self._tried
@@ -147,7 +155,10 @@ class Screening:
             self._after_storing()
 
     def identify(self, row: Row) -> None:
-        self._records.store.remember([identified(row.source)])
+        sighting, database = identified(row.source), self._records.database
+        with database.transaction(durable=False):
+            self._records.store.remember([sighting], admit=not row.is_for_training)
+            settle(database)
 
     def _store_result(
         self,
@@ -170,4 +181,11 @@ class Screening:
             if worker.is_closed:
                 return
             findings = failure(error, source.header.modality)
-        self._records.store.store(study.id, models.key, inputs_key, findings)
+        is_mishap = isinstance(findings.result, NotScreened) and findings.result.may_pass
+        if is_mishap and study.summary and study.summary.outcome in (Outcome.TB, Outcome.REVIEW):
+            # A missing file says nothing about the film, so a flag that was raised before stands, marked as older.
+            self._kept.add(study.id)
+            return
+        with self._records.database.transaction(durable=False):
+            self._records.store.store(study.id, models.key, inputs_key, findings)
+            settle(self._records.database)

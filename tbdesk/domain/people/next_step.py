@@ -104,8 +104,7 @@ def _concerns(chart: Chart, reading: str, may_be: Sequence[Chart]) -> Iterator[_
     studies, readings = defaultdict(list), _readings(chart)
     for study in chart.studies:
         studies[study.visit_id].append(study)
-    for_training = {study.visit_id for study in chart.set_aside} - studies.keys()
-    visits = [visit for visit in chart.visits if visit.is_registered or visit.id not in for_training]
+    visits = chart.programme_visits
     last_usable = max(
         (visit.date for visit in visits if any(_is_usable(study, readings) for study in studies[visit.id])), default=""
     )

@@ -318,6 +318,12 @@ class Chart:
         return self.person.is_registered or bool(self.studies)
 
     @property
+    def programme_visits(self) -> list[Visit]:
+        """The visits, but for those that stood only for films that are now for training."""
+        for_training = {each.visit_id for each in self.set_aside} - {each.visit_id for each in self.studies}
+        return [visit for visit in self.visits if visit.is_registered or visit.id not in for_training]
+
+    @property
     def unsure_ids(self) -> list[str]:
         """The people who may be this person."""
         return [pair.person_id if pair.other_id == self.person.id else pair.other_id for pair in self.unsure]
