@@ -104,8 +104,7 @@ def merge(writer: Writer, kept: Person, other: Person) -> Person:
     for filing in store.owned_by(Filing, other.id):
         writer.put(replace(filing, person_id=kept.id, is_confirmed=True))
     for pair in store.pairs_of(other.id):
-        third_id = pair.other_id if pair.person_id == other.id else pair.person_id
-        writer.pair(kept.id, third_id, pair.is_parted)
+        writer.pair(kept.id, pair.partner_of(other.id), pair.is_parted)
     writer.delete(other)
     merged = with_blanks_filled(kept, other)
     names = {name_key(name): name for name in (*kept.other_names, other.name, *other.other_names)}

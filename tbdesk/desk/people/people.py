@@ -93,6 +93,11 @@ class People:
         is_followed = self._store.is_in_programme
         return [(one, other) for one, other in found if one and other and (is_followed(one) or is_followed(other))]
 
+    def may_be(self, person_id: str) -> list[Person]:
+        """Returns those whom an unsure pair joins to the person."""
+        pairs = [pair for pair in self._store.pairs_of(person_id) if not pair.is_parted]
+        return list(filter(None, (self._store.get(Person, pair.partner_of(person_id)) for pair in pairs)))
+
     def sharing_an_id(self, person: Person) -> list[Person]:
         return sharing_an_id(self._store, person)
 

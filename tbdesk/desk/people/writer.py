@@ -108,7 +108,7 @@ class Writer:
         self.find_pairs(person)
         if before and (dropped := _id_keys(before) - _id_keys(person)):
             for pair in self.store.pairs_of(person.id):
-                other = self.store.get(Person, pair.other_id if pair.person_id == person.id else pair.person_id)
+                other = self.store.get(Person, pair.partner_of(person.id))
                 if other and _id_keys(other) & dropped and not _id_keys(other) & _id_keys(person):
                     self.delete(pair)
 

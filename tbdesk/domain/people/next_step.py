@@ -53,9 +53,11 @@ def next_step(chart: Chart, reading: str = "all", may_be: Sequence[Chart] = ()) 
 
 
 def is_presumptive(chart: Chart, visit: Visit, reading: str = "all") -> bool:
-    """Whether the visit called for a test, whatever was done about it since."""
+    """Whether TB was presumed at the visit, at any age, whatever was done about it since."""
     untested = _VisitRules(chart, visit, chart.studies_of(visit.id), _readings(chart), tests=[])
-    return any(each.step is NextStep.TEST and each.cause != "spot_check" for each in untested.concerns(reading, ()))
+    return any(
+        each.cause in ("symptoms", "suggests_tb", "referred", "review") for each in untested.concerns(reading, ())
+    )
 
 
 def known_now(chart: Chart, decision: Decision | None = None) -> tuple[str, ...]:

@@ -252,6 +252,9 @@ class Pair:
     date: str
     is_parted: bool = False
 
+    def partner_of(self, person_id: str) -> str:
+        return self.other_id if self.person_id == person_id else self.person_id
+
 
 Record = Person | Visit | Filing | LabTest | Decision | Ending | Pair
 
@@ -326,7 +329,7 @@ class Chart:
     @property
     def unsure_ids(self) -> list[str]:
         """The people who may be this person."""
-        return [pair.person_id if pair.other_id == self.person.id else pair.other_id for pair in self.unsure]
+        return [pair.partner_of(self.person.id) for pair in self.unsure]
 
     def visit(self, visit_id: str) -> Visit | None:
         return next((visit for visit in self.visits if visit.id == visit_id), None)
