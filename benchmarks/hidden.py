@@ -14,7 +14,7 @@ from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import Box
 from tbdesk.models.catalogue import DEFAULTS, Catalogue
 from tbdesk.screening.screener import Locator
-from tbdesk.training.examples import public_set
+from tools.public_sets import public_set
 
 RIGHT, LEFT, BOTH = (-0.1, 0.5), (0.5, 1.1), (-0.1, 1.1)  # The patient's, as shares of the lungs' width.
 

@@ -14,7 +14,7 @@ from tbdesk.imaging.geometry import Box
 from tbdesk.models.catalogue import Catalogue
 from tbdesk.screening.retake import retake_advice
 from tbdesk.screening.screener import Locator
-from tbdesk.training.examples import public_set
+from tools.public_sets import public_set
 
 
 def cut(film: np.ndarray, lungs: Box, kept: Box) -> np.ndarray:

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 
 from tbdesk.domain.findings import KINDS
+from tbdesk.domain.thresholds import Thresholds, logit
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import POSES, Box, resized
 from tbdesk.imaging.phantoms import chest, lung_field
 from tbdesk.imaging.preparation import prepare
-from tbdesk.models.bundle import FindingThresholds
-from tbdesk.models.classifiers import MAP_PX, Opinion
+from tbdesk.models.bundle import WEIGHTS, FindingThresholds, packed, write_bundle
+from tbdesk.models.classifiers import MAP_PX, Opinion, load_classifier
+from tbdesk.models.graph import Graph
 from tbdesk.models.lungs import Lungs
 from tbdesk.screening import retake, screener
 from tbdesk.screening.screener import FilmScreener
@@ -155,6 +157,21 @@ def test_a_film_that_its_header_calls_mirrored_keeps_the_patients_sides(seeing):
     [region] = seeing(mirrored, shadowing=disc(170, 130)).result.finding("shadowing").regions
     assert region.side == "right"
     assert np.mean(region.outline, axis=0) * 512 == pytest.approx((512 - 170, 130), abs=8)
+
+
+def test_a_clinics_model_gives_the_score_and_shares_the_shipped_network(models, tmp_path, monkeypatch):
+    features = load_classifier(models.tb).assess(prepare(Film(chest())).picture, Box()).features
+    arrays = packed({"weights": np.zeros_like(features), "bias": np.float32([2])})
+    own = write_bundle(tmp_path / "own", "tb", "adjusted", {}, {WEIGHTS: arrays}, [models.tb])
+    own = own.saved(thresholds=Thresholds(0.1, 0.2))
+    runs, invoke = [], Graph.invoke
+    monkeypatch.setattr(Graph, "invoke", lambda graph, *inputs: runs.append(graph) or invoke(graph, *inputs))
+    shipped = FilmScreener(models).screen(Film(chest())).result
+    shipped_runs = len(runs)
+    clinics = FilmScreener(dataclasses.replace(models, tb=own)).screen(Film(chest())).result
+    assert len(runs) == 2 * shipped_runs
+    assert logit(clinics.score) == pytest.approx(logit(shipped.score) + 2, abs=0.01)
+    assert (clinics.model, clinics.thresholds, clinics.findings) == ("own", own.thresholds, shipped.findings)
 
 
 def test_every_kind_that_ships_is_in_the_table_and_has_a_map(models):

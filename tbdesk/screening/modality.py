@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tbdesk.domain.language import Message
 from tbdesk.domain.results import NotScreened
 from tbdesk.domain.study import Modality
 from tbdesk.imaging.geometry import Box
@@ -16,7 +17,11 @@ from tbdesk.models.cross_validated import CrossValidated, base_of
 from tbdesk.models.protocol import Inputs
 
 _SURE = 0.9
-_NAMES: dict[Modality, str] = {"xray": "an X-ray", "ct": "a CT slice", "mr": "an MR slice"}
+_NAMES: dict[Modality, Message] = {
+    "xray": Message("an X-ray"),
+    "ct": Message("a CT slice"),
+    "mr": Message("an MR slice"),
+}
 
 
 class PictureReader:
@@ -35,7 +40,7 @@ class ModalityCheck:
         self._model, self._reader = CrossValidated(bundle), PictureReader(bundle.recipe, base_of(bundle))
 
     def guess(self, image: Image) -> Modality:
-        """Empty unless it is sure."""
+        """Returns the modality, or nothing unless it is sure."""
         chances = self._model.chances(Inputs(self._reader.values(image)))[-1]
         likeliest = self._model.labels[int(chances.argmax())]
         return next((modality for modality in _NAMES if modality == likeliest and chances.max() >= _SURE), "")
@@ -45,5 +50,11 @@ class ModalityCheck:
         # That a picture with no header is an X-ray explains nothing.
         if not seen or seen == stated or (seen == "xray" and stated in ("", "other")):
             return refusal
-        against = f", though its header says {_NAMES[stated]}" if stated in _NAMES else ""
-        return NotScreened(f"{refusal.cause}; this looks like {_NAMES[seen]}{against}", stated or seen)
+        values = {"cause": refusal.cause, "seen": _NAMES[seen]}
+        if stated in _NAMES:
+            cause = Message(
+                "{cause}; this looks like {seen}, though its header says {stated}", **values, stated=_NAMES[stated]
+            )
+        else:
+            cause = Message("{cause}; this looks like {seen}", **values)
+        return NotScreened(cause, stated or seen)

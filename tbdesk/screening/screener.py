@@ -6,11 +6,12 @@ import functools
 import cv2
 import numpy as np
 
-from tbdesk.domain.annotations import FOLDED_TASKS, LUNGS_TASK, MASK
+from tbdesk.domain.annotations import MASK
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.domain.language import Message
 from tbdesk.domain.results import MemberScore, NotScreened, Screened
 from tbdesk.domain.study import Source
+from tbdesk.domain.tasks import TASKS, Input
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.findings import Findings, Overlays, failure
 from tbdesk.imaging.geometry import Box, Overlay, resized
@@ -24,6 +25,7 @@ from tbdesk.models.chest import Chest
 from tbdesk.models.classifiers import load_classifier
 from tbdesk.models.inspector import Inspector, pose_notes
 from tbdesk.models.lungs import MASK_PX, LungFinder, Lungs
+from tbdesk.models.shared_graphs import SharedGraphs
 from tbdesk.models.visibility import visibility_doubts
 from tbdesk.screening.analysers import ANALYSERS
 from tbdesk.screening.examination import Examination
@@ -60,8 +62,9 @@ class FilmScreener:
         self._models = models
         self._locator = Locator(models)
         self._hash = models.tb.hash
-        self._shipped = load_classifier(models.findings)
-        self._clinics = None if self._hash == models.findings.hash else load_classifier(models.tb)
+        graphs = SharedGraphs()
+        self._shipped = load_classifier(models.findings, graphs.open)
+        self._clinics = None if self._hash == models.findings.hash else load_classifier(models.tb, graphs.open)
         self._analysers = [analyser(models) for analyser in ANALYSERS]
         self._uppers = {
             member.name: member.thresholds.upper for member in models.tb.member_bundles() if member.thresholds
@@ -104,11 +107,12 @@ class FilmScreener:
 def try_out(bundle: Bundle) -> None:
     """Runs a model once on noise, to see that it is one."""
     picture = np.random.default_rng(0).random((WORKING_PX, WORKING_PX), np.float32)
-    if bundle.task == LUNGS_TASK:
+    task = TASKS[bundle.task]
+    if task.learns_masks:
         LungFinder(bundle).find(picture)
-    elif bundle.task == "modality":
+    elif task.input is Input.PICTURE:
         ModalityCheck(bundle).guess(Film(picture))
-    elif bundle.task in FOLDED_TASKS:
+    elif task.reads_scans:
         from tbdesk.screening.scans import try_out_on_a_phantom  # SciPy is slow to load.
 
         try_out_on_a_phantom(bundle)
@@ -154,7 +158,7 @@ def _modality_check(models: ModelSet) -> ModalityCheck:
     return ModalityCheck(models.modality)
 
 
-@functools.cache
+@functools.lru_cache(maxsize=1)
 def _film_screener(models: ModelSet) -> FilmScreener:
     cv2.setNumThreads(1)  # Each core has a screener of its own.
     return FilmScreener(models)

@@ -11,6 +11,7 @@ from pydicom.pixels.encoders.base import RLELosslessEncoder
 
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message
+from tbdesk.domain.tasks import TASKS
 from tbdesk.imaging import drawn_files
 from tbdesk.imaging.ct.lungs import LEFT, RIGHT, mask_lungs
 from tbdesk.imaging.dicom.pixels import READABLE_SYNTAXES
@@ -130,8 +131,9 @@ def model_outputs(bundle: Bundle) -> list[float]:
     if bundle.kind == CROSS_VALIDATED:
         reader, model = PictureReader(bundle.recipe, base_of(bundle)), CrossValidated(bundle)
         return [10 * chance for film in films for chance in model.chances(Inputs(reader.values(film)))[-1].tolist()]
-    if bundle.task in ("tb", "pneumonia"):
+    if bundle.task in TASKS and TASKS[bundle.task].classifies_films:
         classifier = load_classifier(bundle)
-        return [classifier.assess(picture, Box()).logit for picture in pictures]
+        opinions = [classifier.assess(picture, Box()) for picture in pictures]
+        return [logit for each in opinions for logit in (each.logit, *map(each.finding_logit, sorted(each.maps)))]
     graph = Graph(bundle)
     return [float(graph.run(picture, Box()).mean()) for picture in pictures]
