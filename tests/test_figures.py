@@ -1,105 +1,100 @@
-"""Evaluation and calibration."""
+"""The figures of a model, and what counts as a film's truth."""
+
+import dataclasses
+import json
 
 import numpy as np
 import pytest
 from scipy.stats import binomtest
 from sklearn import metrics
 
+from tbdesk.desk.models.sampling import training_label
 from tbdesk.domain.facts import Facts, Lab
-from tbdesk.domain.samples import Case, training_label
-from tbdesk.domain.thresholds import Setting
-from tbdesk.evaluation import calibration
-from tbdesk.evaluation import figures as evaluation
-from tbdesk.evaluation.calibration import Coverage
+from tbdesk.domain.language import Message
+from tbdesk.domain.tasks import laboratory_truth
+from tbdesk.evaluation import figures
+from tbdesk.evaluation.agreement import cohens_kappa
+from tbdesk.evaluation.descriptions import describe_training
+from tbdesk.evaluation.predictions import Predictions
+from tbdesk.evaluation.records import TrainingReport
 
-EVERYONE_TESTED = Coverage(100, 100, 100, 100)
-
-
-def cases(tb, normal):
-    pairs = [*((True, score) for score in tb), *((False, score) for score in normal)]
-    return [
-        Case(str(number), str(number), truth, float(score), number % 70, "FM"[number % 2])
-        for number, (truth, score) in enumerate(pairs)
-    ]
+scored = Predictions.of_scores
 
 
 def test_figures_agree_with_scikit_learn():
     rng = np.random.default_rng(0)
-    made = cases(rng.beta(3, 2, 60).round(1), rng.beta(2, 3, 90).round(1))
-    truth, scores = np.array([case.is_positive for case in made]), np.array([case.score for case in made])
-    report, flagged = evaluation.full_report(made, 0.5), scores >= 0.5
+    made = scored(rng.beta(3, 2, 60).round(1), rng.beta(2, 3, 90).round(1))
+    made = dataclasses.replace(made, ages=np.arange(150) % 70, sexes=np.array(["F", "M"] * 75))
+    truth, scores, flagged = made.is_positive, made.scores, made.scores >= 0.5
+    report = json.loads(figures.evaluate(made, 0.5, "m", "h", [Message("{count} left out", count=2)]).as_json())
     expected = [
         metrics.roc_auc_score(truth, scores),
         metrics.accuracy_score(truth, flagged),
         metrics.recall_score(truth, flagged),
         metrics.recall_score(~truth, ~flagged),
+        *(
+            measure(truth, flagged)
+            for measure in (metrics.precision_score, metrics.f1_score, metrics.cohen_kappa_score)
+        ),
     ]
-    expected += [
-        measure(truth, flagged) for measure in (metrics.precision_score, metrics.f1_score, metrics.cohen_kappa_score)
-    ]
-    assert [report[name] for name in evaluation.RATES] == pytest.approx(expected)
-    assert all(report[f"{name}_ci"][0] < report[name] < report[f"{name}_ci"][1] for name in evaluation.RATES)
+    assert [report[name] for name in figures.RATES] == pytest.approx(expected)
+    assert all(report[f"{name}_ci"][0] < report[name] < report[f"{name}_ci"][1] for name in figures.RATES)
+    assert (report["confusion"]["tp"], report["notes"]) == ((truth & flagged).sum(), ["2 left out"])
     alarms, hits, _ = metrics.roc_curve(truth, scores, drop_intermediate=False)
     assert np.allclose(report["roc"], [alarms, hits])
-    assert evaluation.specificity_at(made, 0.9) == pytest.approx(1 - alarms[hits >= 0.9].min())
-    assert (scores[truth] >= evaluation.threshold_at(made, "specificity", 0.8)).mean() == hits[alarms <= 0.2].max()
+    assert figures.specificity_at(made, 0.9) == pytest.approx(1 - alarms[hits >= 0.9].min())
+    assert (scores[truth] >= figures.threshold_at(made, "specificity", 0.8)).mean() == hits[alarms <= 0.2].max()
     assert sum(group["n"] for group in report["groups"].values()) == 2 * report["n"] == 300
-    assert evaluation.exact_interval(57, 3) == pytest.approx(tuple(binomtest(57, 60).proportion_ci()))
+    assert figures.exact_interval(57, 3) == pytest.approx(tuple(binomtest(57, 60).proportion_ci()))
+
+
+def test_figures_for_many_labels_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(0, 3, 90)
+    outputs = rng.dirichlet([1, 1, 1], 90) * 0.7 + np.eye(3)[truth] * 0.3
+    found = figures.figures(dataclasses.replace(scored([0] * 90, []), classes="abc", truth=truth, outputs=outputs))
+    called = outputs.argmax(axis=1)
+    assert found.kappa == pytest.approx(metrics.cohen_kappa_score(truth, called))
+    assert found.kappa == pytest.approx(cohens_kappa(list(zip(truth, called, strict=True))))
+    assert found.auc == pytest.approx(metrics.roc_auc_score(truth, outputs, multi_class="ovr"))
+    assert found.sensitivity == pytest.approx(metrics.recall_score(truth, called, average="macro"))
+    assert found.kappa_ci[0] < found.kappa < found.kappa_ci[1]
+    assert cohens_kappa([]) is cohens_kappa([("a", "a")]) is None
 
 
 def test_intervals_keep_their_doubt_for_a_perfect_score_and_for_repeat_films():
-    assert evaluation.figures(cases([0.9] * 20, [0.1] * 20), 0.5)["sensitivity_ci"][0] == pytest.approx(
-        0.832, abs=0.001
-    )
-    once = cases([0.9] * 7 + [0.2] * 3, [0.1] * 10)
-    assert evaluation.figures(once * 30, 0.5)["sensitivity_ci"][0] < 0.5
-    assert evaluation.figures(cases([], [0.1]), 0.5)["sensitivity"] is None
+    assert figures.figures(scored([0.9] * 20, [0.1] * 20), 0.5).sensitivity_ci[0] == pytest.approx(0.832, abs=0.001)
+    once = scored([0.9] * 7 + [0.2] * 3, [0.1] * 10)
+    assert figures.figures(once.where(np.tile(np.arange(20), 30)), 0.5).sensitivity_ci[0] < 0.5
+    assert figures.figures(scored([], [0.1]), 0.5).sensitivity is None
 
 
 def test_a_model_is_called_better_only_on_evidence():
-    rng = np.random.default_rng(0)
-    good, same, chance = (cases(rng.normal(shift, 1, 60), rng.normal(0, 1, 60)) for shift in (2, 2, 0))
-    verdicts = [
-        evaluation.compare(*pair).verdict
-        for pair in ((good, chance), (chance, good), (good, same), (good[55:65], chance[55:65]))
-    ]
-    assert verdicts == ["better", "worse", "no better", "no better"]
+    rng, few = np.random.default_rng(0), np.arange(55, 65)
+    good, same, chance = (scored(rng.normal(shift, 1, 60), rng.normal(0, 1, 60)) for shift in (2, 2, 0))
+    pairs = ((good, chance), (chance, good), (good, same), (good.where(few), chance.where(few)))
+    assert [figures.compare(*pair).verdict for pair in pairs] == ["better", "worse", "no better", "no better"]
 
 
-@pytest.mark.parametrize(("count", "sensitivity"), [(59, 0.95), (93, 0.95), (300, 0.95), (46, 0.9)])
-def test_the_bound_holds_at_its_stated_rate(count, sensitivity):
-    """With uniform scores, a threshold is the share of TB cases that it misses."""
-    trials, rng = 4000, np.random.default_rng(0)
-    failed = np.mean(
-        [calibration.bounded_rule_out(rng.random(count), sensitivity) > 1 - sensitivity for _ in range(trials)]
-    )
-    error = 3 * np.sqrt(0.05 * 0.95 / trials)
-    assert 0.03 - error < failed < 0.05 + error
-
-
-def test_loosening_holds_its_rate_when_model_normal_people_are_seldom_tested():
-    rng, failures = np.random.default_rng(0), 0
-    for _ in range(400):
-        scores = rng.random(1000)
-        tested = scores[(scores >= 0.03) | (rng.random(1000) < 0.2)]
-        proposed = calibration.propose(cases(tested, []), 0.95, 0.03, 1, Coverage(200, 1000, 500, 500)).rule_out
-        failures += proposed is not None and proposed > 0.05
-    assert failures <= 0.05 * 400
-
-
-def test_too_few_cases_or_no_model_normal_people_change_nothing():
-    tb = np.linspace(0.3, 0.9, 59)
-    assert calibration.propose(cases(tb, []), 0.95, 0.1, 0.8, EVERYONE_TESTED).rule_out == 0.3 * 0.995
-    assert calibration.propose(cases(tb, []), 0.95, 0.5, 0.8, Coverage(0, 500, 59, 100)).rule_out == 0.3 * 0.995
-    for current in (0.1, None):
-        assert calibration.propose(cases(tb, []), 0.95, current, 0.8, Coverage(0, 0, 59, 59)).rule_out is None
-    few = calibration.propose(cases(tb[:50], []) * 2, 0.95, 0.5, 0.8, EVERYONE_TESTED)
-    assert (few.rule_out, "9 more are needed" in few.explanation) == (None, True)
-
-
-def test_only_people_who_are_ruled_out_save_a_test():
-    found = calibration.consequences(cases([0.9] * 9 + [0.1], [0.1] * 8 + [0.9] * 2), 0.5, Setting(0.1, 10, 1))
-    assert found[1:] == pytest.approx((0.9, 0.8, 10, 270, 730, 90 / 270, 720 / 730, 3700 / 90))
+def test_the_reports_that_the_last_release_stored_can_still_be_shown():
+    rates = dict.fromkeys(figures.RATES, 0.9) | {f"{name}_ci": [0.8, 1.0] for name in figures.RATES} | {"n": 4}
+    held_out = rates | {"threshold": 0.5, "confusion": {"tp": 2, "fn": 0, "fp": 0, "tn": 2}, "specificity_at_90": 1.0}
+    classes = rates | {"labels": ["ds", "mdr"], "confusion": [[2, 0], [0, 2]]}
+    common = {"name": "m", "variant": "", "notes": ["A note"], "refusal": "", "gain": [0.1, 0.05, 0.2]}
+    compared = {"task": "tb", "held_out": 4, "films": 16, "current": "old", "verdict": "better"}
+    for stored, headline in (
+        (
+            compared | {"new": held_out, "old": held_out, "cross_validated": held_out | {"folds": 2}},
+            "m is better than old: AUC",
+        ),
+        (compared | {"new": {"dice": 0.9}, "old": {"dice": 0.8}}, "m is better than old: Dice"),
+        (
+            {"task": "mdr", "figure": "auc", "alone": classes, "combined": classes, "without_scan": 0.5, "folds": 5},
+            "m passed",
+        ),
+    ):
+        description = describe_training(TrainingReport.unpacked(json.dumps(common | stored).encode()))
+        assert (description[0].startswith(headline), description[-1]) == (True, "A note")
 
 
 @pytest.mark.parametrize(
@@ -115,4 +110,4 @@ def test_only_people_who_are_ruled_out_save_a_test():
     ],
 )
 def test_a_negative_test_on_an_abnormal_film_is_never_an_example_of_normal(label, result, is_flagged, expected):
-    assert training_label(label, Facts(labs=(Lab(result=result),)), is_flagged) == expected
+    assert training_label(label, laboratory_truth(Facts(labs=(Lab(result=result),))), is_flagged) == expected

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from tbdesk.desk.models.modelling import Modelling
-from tbdesk.desk.models.sampling import gather
+from tbdesk.desk.models.sampling import Purpose, gather
 from tbdesk.desk.models.training_queue import TrainingQueue
+from tbdesk.domain.tasks import TB
 from tbdesk.imaging.drawn_files import dicom, picture
 from tbdesk.imaging.phantoms import chest, lung_field
 from tbdesk.training import job
@@ -22,33 +23,45 @@ def labels(tmp_path_factory):
     return site(tmp_path_factory.mktemp("site"), 8)
 
 
-def test_train_stores_a_model_that_clears_nobody_and_takes_over_only_when_asked(
+def test_a_tune_that_changes_nothing_keeps_its_bases_thresholds(tmp_path, command, screen, labels, capsys):
+    assert command("train", "--name", "ours", "--labels", labels, "--set", "base=tb-cnn") == 0
+    assert "keeps its base's thresholds" in capsys.readouterr().out
+    picture(tmp_path / "a.png", chest(0))
+    assert command("calibrate", "--model", "tb-cnn", "--labels", labels, "--threshold", 0.0123, "--apply") == 0
+    ours, base = (screen(tmp_path, "--model", name)["a.png"] for name in ("ours", "tb-cnn"))
+    assert ours | {"model": "tb-cnn"} == base
+    capsys.readouterr()
+    assert command("models", "list") == 0
+    assert capsys.readouterr().out.count("0.0123 (calibrated)") == 2
+
+
+@pytest.mark.slow
+def test_a_tuned_model_clears_nobody_until_it_is_calibrated_on_the_labels_that_trained_it(
     tmp_path, command, screen, labels, capsys
 ):
-    assert command("train", "--task", "tb", "--name", "ours", "--labels", labels, "--folds", 2) == 0
+    text = labels.read_text().replace(",tb", ",x").replace(",normal", ",tb").replace(",x", ",normal")
+    odd = sheet(labels.with_name("odd.csv"), text)  # The shipped model has all to learn here.
+    assert command("train", "--task", "tb", "--name", "ours", "--labels", odd, "--folds", 4) == 0
     printed = capsys.readouterr().out
-    assert all(
-        text in printed
-        for text in ("ours is no better than", "same 4 held-out films of 16", "Over 2 folds and 16 films")
-    )
-    picture(tmp_path / "a.png", chest(0))
-    assert screen(tmp_path)["a.png"]["triage"] == "normal"
+    assert all(text in printed for text in ("same 16 films of 16", "in 4 folds", "calls nobody normal"))
+    assert command("evaluate", "--model", "ours", "--labels", odd, "--json", tmp_path / "e.json") == 0
+    report = json.loads((tmp_path / "e.json").read_text())
+    assert (report["n"], "a fit that did not see it" in report["notes"][0]) == (16, True)
+    assert all(len(report[f"{name}_ci"]) == 2 for name in ("auc", "accuracy", "sensitivity", "specificity"))
+
     assert command("models", "use", "ours") == 0
+    picture(tmp_path / "a.png", chest(0))
     row = screen(tmp_path)["a.png"]
     assert (row["model"], row["triage"] != "normal", row["member_scores"].count("=")) == ("ours", True, 2)
+    assert command("calibrate", "--model", "ours", "--labels", odd, "--match", "--apply") == 0
+    printed = capsys.readouterr().out
+    assert all(text in printed for text in ("and 8 only labelled", "Applied"))
     assert command("models", "delete", "ours") == 1
     assert command("models", "back") == 0
     assert screen(tmp_path)["a.png"]["triage"] == "normal"
 
-    assert command("evaluate", "--model", "ours", "--labels", labels, "--json", tmp_path / "e.json") == 0
-    report = json.loads((tmp_path / "e.json").read_text())
-    assert (report["n"], "12 films that a model trained on" in report["notes"][0]) == (4, True)
-    assert all(
-        len(report[f"{name}_ci"]) == 2 and 0 <= report[name] <= 1
-        for name in ("auc", "accuracy", "sensitivity", "specificity")
-    )
 
-
+@pytest.mark.slow
 def test_the_segmenter_is_fine_tuned_on_corrected_masks(tmp_path, command, screen, labels, capsys):
     picture(labels.with_name("mask.png"), lung_field().astype(np.uint8))
     masks = sheet(
@@ -78,9 +91,10 @@ def test_what_cannot_work_is_refused_before_a_run_starts(tmp_path, home, command
         (["--labels", labels, "--name", "TB-Default"], "already a model"),
         (["--labels", labels, "--name", "../x"], "cannot name a model"),
         (["--labels", labels, "--recipe", "magic"], "no recipe"),
-        (["--labels", labels, "--set", "degree=9"], "from 2 to 8"),
+        (["--labels", labels, "--recipe", "svm-pixels", "--set", "degree=9"], "from 2 to 8"),
+        (["--labels", labels, "--set", "degree=3"], "not a setting of this recipe"),
         (["--labels", labels, "--recipe", "vote"], "two or more"),
-        (["--labels", labels, "--task", "bones"], "cannot train"),
+        (["--labels", labels, "--task", "bones"], "no task bones"),
         (["--resume"], "no stopped job"),
     ):
         assert command("train", "--name", "x", *words) == 1
@@ -88,15 +102,29 @@ def test_what_cannot_work_is_refused_before_a_run_starts(tmp_path, home, command
     assert not list(home.glob("models/*"))
 
 
+@pytest.mark.slow
 def test_a_sweep_ranking_and_an_svm_that_holds_pixels(tmp_path, command, labels, capsys, new_desk):
     assert command("labels", "import", labels) == 0
     assert (
-        command("train", "--name", "px", "--recipe", "svm-pixels", "--set", "kernel=linear,rbf", "--set", "input_px=32")
+        command(
+            "train",
+            "--name",
+            "px",
+            "--recipe",
+            "svm-pixels",
+            "--set",
+            "kernel=linear,rbf",
+            "--set",
+            "input_px=32",
+            "--folds",
+            2,
+        )
         == 0
     )
-    assert "Settings: kernel=rbf" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert all(text in printed for text in ("Settings: kernel=rbf", "4 held-out films of 16", "Cross-validated on 16"))
     assert command("models", "rank", "px-1", "px-2", "tb-cnn", "--specificity", "0.9") == 0
-    assert capsys.readouterr().out.splitlines()[1].split()[1:4] == ["4", "1.000", "100.0%"]
+    assert capsys.readouterr().out.splitlines()[1].split()[1:4] == ["16", "1.000", "100.0%"]
     assert command("models", "export", "px-1", tmp_path / "m.tbmodel") == 1
     assert "cannot be exported" in capsys.readouterr().err
     assert command("models", "use", "px-1") == 0
@@ -140,27 +168,6 @@ def test_a_model_moves_by_file_and_a_damaged_or_foreign_one_is_refused(tmp_path,
     assert os.listdir(home / "models") == ["theirs"]
 
 
-def test_calibration_reports_until_it_is_applied_and_can_be_undone(tmp_path, command, screen, labels, capsys, new_desk):
-    picture(tmp_path / "a.png", chest(0))
-    before = screen(tmp_path)["a.png"]
-    # At this clinic the films that look healthy are the ones with TB.
-    swapped = sheet(
-        labels.with_name("swapped.csv"),
-        labels.read_text().replace(",tb", ",x").replace(",normal", ",tb").replace(",x", ",normal"),
-    )
-    words = ("calibrate", "--model", before["model"], "--labels", swapped)
-    assert command(*words, "--apply") == 0
-    assert "51 more are needed" in capsys.readouterr().out
-    assert command(*words, "--sensitivity", 0.6) == 0
-    assert "8 of 8 whom the model called normal" in capsys.readouterr().out
-    assert screen(tmp_path)["a.png"] == before
-    assert command(*words, "--sensitivity", 0.6, "--apply") == 0
-    [study] = new_desk().records.studies.values()
-    assert study.outcome.code == screen(tmp_path)["a.png"]["triage"] == "review"
-    assert command("calibrate", "--model", before["model"], "--undo") == 0
-    assert screen(tmp_path)["a.png"] == before
-
-
 def test_pneumonia_is_judged_for_young_children_only_and_apart_from_triage(tmp_path, screen):
     for number, age in enumerate(("011M", "001Y", "005Y", "006Y")):
         dicom(tmp_path / f"{age}.dcm", chest(number), PatientAge=age)
@@ -174,7 +181,7 @@ def test_pneumonia_is_judged_for_young_children_only_and_apart_from_triage(tmp_p
 def test_a_negative_test_alone_does_not_make_an_unread_film_normal(tmp_path, desk):
     little_films(tmp_path, 2)
     labels = sheet(tmp_path / "l.csv", "path,label,lab_result\n0.png,normal,negative\n1.png,,negative")
-    samples = gather(desk.records, "tb", "train", [labels]).samples
+    samples = gather(desk.records, TB, Purpose.TRAINING, [labels]).examples
     assert [(os.path.basename(sample.source.path), sample.label) for sample in samples] == [("0.png", "normal")]
 
 
@@ -182,17 +189,22 @@ def faulty_training(folder, *more):
     if folder.name == "crash":
         os.abort()
     if folder.name == "memory":
-        with job._child_process():
+        with job.child_process():
             raise MemoryError
     return job.train(folder, *more)
 
 
+@pytest.mark.slow
 def test_a_crash_or_a_lack_of_memory_fails_that_job_alone(desk, labels, monkeypatch):
     async def run():
         for name in ("crash", "memory", "fine"):
             queue.write(
                 queue.plan(
-                    name, "tb", "svm-pixels", ["input_px=32"], gather(desk.records, "tb", "train", [labels]).samples
+                    name,
+                    TB,
+                    "svm-pixels",
+                    {"input_px": ["32"]},
+                    gather(desk.records, TB, Purpose.TRAINING, [labels]).examples,
                 )
             )
             queue.start(name)

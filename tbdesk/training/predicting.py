@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message
 from tbdesk.evaluation.predictions import Predictions
 from tbdesk.jobs.progress import Reporter
@@ -40,6 +41,8 @@ def predict(bundle: Bundle, examples: Sequence[Example], context: TrainingContex
         1 if context.task.reads_scans else 4,  # A graph for a large volume holds hundreds of megabytes.
     )
     margins |= dict(zip(rest, found, strict=True))
+    if not all(np.isfinite(each).all() for each in margins.values()):
+        raise UserError(Message("The model {name} gave no number for this study", name=bundle.name))
     own = classes_of(bundle)
     classes = list(dict.fromkeys([*context.task.classes, *own]))
     outputs = np.zeros((len(examples), len(classes)))

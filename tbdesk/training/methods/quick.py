@@ -67,9 +67,11 @@ def choose(cells: Sequence[Cells], folds: np.ndarray, judged: np.ndarray, contex
     def report(loss: float) -> None:
         context.reporter.step(Message("Fitting"), loss=loss)
 
-    # One film that moves far in the ranking can bring this much AUC, by luck.
-    chosen, best = None, quality([each.plain_logits() for each in cells]) + 1 / judged.sum()
-    for outcome in cross_validate(cells, folds, report):
-        if (found := quality(outcome.logits)) > best:
-            chosen, best = outcome, found
-    return chosen
+    best = max(cross_validate(cells, folds, report), key=lambda outcome: quality(outcome.logits))
+    gain = quality(best.logits) - quality([each.plain_logits() for each in cells])
+    return best if is_worth_keeping(gain, int(judged.sum())) else None
+
+
+def is_worth_keeping(gain: float, film_count: int) -> bool:
+    """One film that moves far in the ranking can bring some AUC by luck."""
+    return gain > 1 / film_count
