@@ -1,6 +1,7 @@
 """Speed and memory of the window, with real events and each frame painted: `xvfb-run python -m benchmarks.window`."""
 
 import asyncio
+import contextlib
 import multiprocessing
 import os
 import subprocess
@@ -14,6 +15,7 @@ import numpy as np
 import psutil
 import qasync
 from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -27,6 +29,7 @@ from tbdesk.domain.results import Screened
 from tbdesk.domain.study import Header, Source
 from tbdesk.domain.triage import Outcome
 from tbdesk.imaging.findings import Findings
+from tbdesk.ui.studies.worklist import ORDERS
 from tbdesk.ui.theme import apply_theme
 from tbdesk.ui.window import MainWindow
 
@@ -67,12 +70,12 @@ def new_window(home: Path) -> MainWindow:
     return window
 
 
-def press(window: MainWindow, key: Qt.Key) -> None:
-    QTest.keyClick(window, key)
+def press(window: MainWindow, key: str) -> None:
+    QTest.keySequence(window, QKeySequence(key))
 
 
 def report_drag(window: MainWindow, title: str) -> None:
-    canvas = window.case.viewer.canvases[0]
+    canvas = window.studies.case.viewer.canvases[0]
     path = [
         canvas.rect().center() + QPoint(round(90 * np.sin(step / 9)), round(90 * np.cos(step / 7)))
         for step in range(200)
@@ -82,12 +85,14 @@ def report_drag(window: MainWindow, title: str) -> None:
     print(f"  letting go: {milliseconds(lambda: QTest.mouseRelease(canvas, LEFT, pos=path[-1])):.0f} ms")
 
 
-def report_advance(window: MainWindow, title: str, key: Qt.Key, needs_film: bool = True) -> None:
+def report_advance(window: MainWindow, title: str, key: str, needs_film: bool = True) -> None:
     times = []
     for _ in range(15):
-        rest(0.4)  # A quick reader's pace.
+        rest(0.5)  # A quick reader's pace.
         times.append(
-            milliseconds(lambda: (press(window, key), until(lambda: window.case.viewer.viewing or not needs_film)))
+            milliseconds(
+                lambda: (press(window, key), until(lambda: window.studies.case.viewer.viewing or not needs_film))
+            )
         )
     report(title, times)
 
@@ -98,12 +103,13 @@ def films(scratch: Path) -> None:
     large_films(data_folder(), scratch / "films", ".dcm", 40)
     window = new_window(scratch / "home")
     window.session.open([scratch / "films"])
-    until(lambda: window.case.viewer.viewing)
-    report_advance(window, "next film of 3000 px", Qt.Key.Key_PageDown)
+    until(lambda: window.studies.case.viewer.viewing)
+    report_advance(window, "next film of 3000 px", "PgDown")
     report_drag(window, "windowing it")
-    press(window, Qt.Key.Key_F7)
-    report_advance(window, "label and advance", Qt.Key.Key_S)
-    press(window, Qt.Key.Key_B)
+    report_advance(window, "refer and advance", "Ctrl+R")
+    window.show_screen("annotate")
+    report_advance(window, "label and advance", "S")
+    press(window, "B")
     report_drag(window, "the brush")
     window.close()
 
@@ -132,7 +138,7 @@ def scan(scratch: Path) -> None:
     in_another_process(write_long_scan, scratch / "ct")
     window, peak = new_window(scratch / "home"), [0.0]
     window.session.open([scratch / "ct"])
-    viewer = window.case.viewer
+    viewer = window.studies.case.viewer
     until(lambda: window.session.rows)
     window.session.step(1)
     until(
@@ -145,13 +151,13 @@ def scan(scratch: Path) -> None:
     )
     for title, keys in (
         ("one plane", ()),
-        ("three planes", (Qt.Key.Key_V,) * 3),
-        ("three planes, 10 mm MIP", (Qt.Key.Key_J,)),
+        ("three planes", ("V",) * 3),
+        ("three planes, 10 mm MIP", ("J",)),
     ):
         for key in keys:
             press(window, key)
         viewer.viewing.go_to(0, 150)
-        report(f"scrolling it, {title}", [milliseconds(lambda: press(window, Qt.Key.Key_Up)) for _ in range(200)])
+        report(f"scrolling it, {title}", [milliseconds(lambda: press(window, "Up")) for _ in range(200)])
     window.close()
 
 
@@ -193,13 +199,10 @@ def long_list(scratch: Path) -> None:
         f"{len(window.session.rows):,} rows, from opening the workspace to the list on screen: "
         f"{time.perf_counter() - began:.2f} s"
     )
-    worklist = window.worklist
+    worklist = window.studies.worklist
     report(
         "sorting by each column",
-        [
-            milliseconds(lambda column=column: worklist.table.horizontalHeader().sectionClicked.emit(column))
-            for column in (0, 1, 2, 3, 4, 6, 7, 8, 5)
-        ],
+        [milliseconds(lambda column=column: window.session.change_query(column=column)) for column in reversed(ORDERS)],
     )
     report(
         "filtering by outcome",
@@ -220,9 +223,11 @@ def long_list(scratch: Path) -> None:
         [milliseconds(lambda scope=scope: window.session.change_query(scope=scope)) for scope in reversed(Scope)],
     )
     desk = window.session.desk
-    report("its programme summary", [milliseconds(lambda: programme.summary(desk, by_day=True))])
-    press(window, Qt.Key.Key_F7)
-    report_advance(window, "label and advance in it", Qt.Key.Key_S, needs_film=False)
+    report(
+        "its programme summary", [milliseconds(lambda: programme.summary(desk, programme.select(desk), by_day=True))]
+    )
+    window.show_screen("annotate")
+    report_advance(window, "label and advance in it", "S", needs_film=False)
     window.close()
 
 
@@ -232,21 +237,23 @@ def training(scratch: Path) -> None:
     plan = plan_labels(desk.records, data / "xray" / "montgomery" / "labels.csv", "tb")
     desk.editor.apply([change for change in plan.changes if change.field == "label:tb"], sightings=plan.sightings)
     window.session.open([data / "xray" / "montgomery" / "images"])
-    until(lambda: window.case.viewer.viewing)
-    window.show_models(1)
-    page = window.models.train
+    until(lambda: window.studies.case.viewer.viewing)
+    page = window.show_screen("models").train
+    read = window.show_screen("read")
     rest(1)
-    for recipe, settings in (("quick", ""), ("full", "steps=8")):
+    for recipe, settings in (("quick", {}), ("full", {"steps": "8"})):
         page.recipe.show_value(recipe)
         page.name.setText(recipe)
-        page.settings.setText(settings)
+        page.recipe.chosen.emit(recipe)
+        for name, text in settings.items():
+            page.form.fields[name].setText(text)
         page.start.button.click()
         turns, pressed = [], time.monotonic()
         while not (page.chosen and page.chosen.name == recipe and page.chosen.state in ("done", "failed")):
             turns.append(milliseconds(lambda: time.sleep(0.001)))
             if time.monotonic() - pressed > 0.5:
                 pressed = time.monotonic()
-                turns.append(milliseconds(window.action["next"].trigger))
+                turns.append(milliseconds(read.pane.action["next"].trigger))
         print(
             f"{recipe} fine-tune, paging through films: {page.chosen.state}; "
             f"the window's longest stall {max(turns):.0f} ms in {sum(turns) / 1000:.0f} s"
@@ -258,6 +265,8 @@ def start(scratch: Path) -> None:
     def first_paint() -> None:
         subprocess.run([sys.executable, "-c", FIRST_PAINT], env=os.environ | {"TBDESK_HOME": str(scratch)}, check=True)
 
+    with contextlib.closing(Desk(scratch)) as desk:
+        desk.change_settings({"reader": "Reader"})  # Or the first launch's questions would be timed.
     report("from the command to the first paint", [milliseconds(first_paint) for _ in range(5)])
 
 

@@ -8,10 +8,12 @@ from PySide6.QtGui import QImage, QKeySequence, QWheelEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog
 
+from tbdesk.ui.read import deciding
 from tbdesk.ui.studies import lines
 from tbdesk.ui.window import MainWindow
 
 NO_KEY = Qt.KeyboardModifier.NoModifier
+SHIFT = Qt.KeyboardModifier.ShiftModifier
 LEFT = Qt.MouseButton.LeftButton
 
 
@@ -53,6 +55,13 @@ class Driver:
         self.until(lambda: self.viewing or "cannot be shown" in self.canvas.message)
 
     @property
+    def read(self):
+        return self.window.screens["read"]
+
+    def column(self, title):
+        return [self.cell(position, title) for position in range(len(self.session.rows))]
+
+    @property
     def viewing(self):
         return self.case.viewer.viewing
 
@@ -87,6 +96,24 @@ class Driver:
             QTest.keyClick(
                 QApplication.focusWidget() or self.window, combination.key(), combination.keyboardModifiers()
             )
+
+    def decide(self, key):
+        """Presses a decision's key at a reader's pace, with the film on show."""
+        self.shown()
+        self.qtbot.wait(round(1100 * deciding.SETTLE_S))
+        self.press(key)
+
+    def type(self, text):
+        """Types wherever the keyboard is."""
+        for letter in text:
+            QTest.keyClicks(QApplication.focusWidget(), letter, SHIFT if letter.isupper() else NO_KEY)
+
+    def tab_to(self, widget):
+        for _ in range(80):
+            if widget.hasFocus():
+                return
+            self.press("Tab")
+        raise AssertionError("Tab does not reach it")
 
     def type_in(self, widget, text):
         widget.setFocus()

@@ -7,6 +7,7 @@ from PySide6.QtTest import QTest
 
 from tbdesk.imaging.drawn_files import ct_series, dicom
 from tbdesk.imaging.phantoms import chest_ct
+from tbdesk.ui.actions import Menu
 from tbdesk.ui.viewer.drawing import length_text
 from tbdesk.ui.viewer.painting import edge_letters, value_under
 from tests.driver import LEFT
@@ -47,9 +48,9 @@ def letters(app):
     [
         ([], [51, 102, 153, 204], ("L", "F")),
         (["I"], [204, 153, 102, 51], ("L", "F")),
-        (["Ctrl+R"], [153, 51, 204, 102], ("H", "L")),
+        (["Shift+R"], [153, 51, 204, 102], ("H", "L")),
         (["Shift+H"], [102, 51, 204, 153], ("R", "F")),
-        (["Ctrl+R", "Shift+V"], [204, 102, 153, 51], ("H", "R")),
+        (["Shift+R", "Shift+V"], [204, 102, 153, 51], ("H", "R")),
         (["Q"], [64, 128, 191, 255], ("L", "F")),
     ],
 )
@@ -70,8 +71,9 @@ def test_window_and_level(film):
     assert (dark < 40, bright > 215) == (True, True)
     film.press("2")
     assert film.viewing.curve.width == 401
-    film.press("F8")
-    film.window.view.region.setRegion((0, 1000))
+    film.pane.tools.buttons["contrast"].menu().popup(QPoint())
+    film.pane.tools.contrast.region.setRegion((0, 1000))
+    film.pane.tools.buttons["contrast"].menu().hide()
     assert quarters(film) == [51, 102, 153, 204]
 
 
@@ -88,7 +90,7 @@ def test_zoom_holds_the_point_under_the_mouse_and_pan_follows_it(film):
 
 
 def test_the_ruler_measures_in_the_film_however_it_is_shown(film):
-    film.press("Ctrl+R", "L")
+    film.press("Shift+R", "L")
     film.drag(film.at(100, 100), film.at(900, 100))
     [line] = film.case.drawing.rulers[0, 0]
     length, note = length_text(film.viewing.film(0), line).split(" mm ")
@@ -117,7 +119,6 @@ def scan(app, tmp_path):
 
 
 def test_slices_presets_and_slabs(scan):
-    scan.press("M")
     assert (scan.viewing.cursor[0], scan.grey(42, 62)) == (40, pytest.approx(90, abs=8))
     scan.wheel(9)
     scan.press("Up")
@@ -138,7 +139,7 @@ def test_slices_presets_and_slabs(scan):
 
 def test_three_planes_share_a_crosshair_in_true_proportions(scan):
     axial, coronal, sagittal = scan.case.viewer.canvases
-    scan.press("V", "V", "V", "M")
+    scan.press("V", "V", "V")
     scan.wheel(10)
     QTest.mouseClick(axial, LEFT, pos=scan.at(42, 62))
     for canvas, (x, y) in ((coronal, (42, 29.5)), (sagittal, (62, 29.5))):
@@ -154,6 +155,49 @@ def test_each_lung_has_its_colour_and_its_measures(scan):
     scan.press("N")
     right, left = scan.colour(scan.at(52, 80)), scan.colour(scan.at(126, 80))
     assert (right.argmax(), left.argmax()) == (2, 1)
-    assert all(
-        text in scan.window.triage.reason.text() for text in ("right lung 2", "left lung 1", "dense", "low-density")
-    )
+    found = " ".join(scan.read.panel.found.texts)
+    assert all(text in found for text in ("Right lung: 2", "Left lung: 1", "dense", "low-density"))
+
+
+def test_each_plane_fills_the_viewer_and_v_keeps_the_keyboard(scan):
+    viewer = scan.case.viewer
+    QTest.mouseClick(scan.canvas, LEFT)
+    for canvas in (*viewer.canvases[1:], None, viewer.canvases[0]):
+        scan.press("V")
+        scan.qtbot.wait(1)
+        assert (scan.case.hasFocus(), scan.worklist.search.text()) == (True, "")
+        if canvas:
+            assert [each for each in viewer.canvases if each.isVisible()] == [canvas]
+            assert (canvas.width() > 0.95 * viewer.width(), canvas.height()) == (True, viewer.height())
+
+
+def test_the_keyboard_alone_moves_the_picture_and_its_window(film):
+    spot = film.at(250, 150)
+    film.press("Alt+Left", "Alt+Down")
+    assert film.at(250, 150) - spot == QPoint(24, -24)
+    film.press("Space", "Ctrl+Down")
+    assert quarters(film) == pytest.approx([36, 87, 138, 189], abs=1)
+
+
+def test_the_mouse_alone_works_every_tool(film):
+    buttons, spot = film.pane.tools.buttons, film.at(250, 150)
+    assert all(button.toolTip() and not button.icon().isNull() for button in buttons.values())
+    film.click(buttons["pan"])
+    film.drag(spot, spot + QPoint(30, 10))
+    assert film.at(250, 150) - spot == QPoint(30, 10)
+    for name in ("zoom_in", "reset", "invert"):
+        film.click(buttons[name])
+    buttons["turn"].menu().actions()[0].trigger()
+    assert (film.canvas.zoom, quarters(film)) == (1, pytest.approx([102, 204, 51, 153], abs=1))
+    offered = {
+        action for button in buttons.values() for action in [*button.actions(), *(button.menu() or button).actions()]
+    }
+    in_view_menu = {action for menu, group in film.pane.action.groups if menu is Menu.VIEW for action in group}
+    # The filter is in the contrast panel, and the next study to compare is a picture beside the film.
+    assert {action.objectName() for action in in_view_menu - offered} == {
+        "filter",
+        "compare_next",
+        "escape",
+        "worklist",
+        "blind",
+    }

@@ -4,8 +4,9 @@ import asyncio
 import os
 import subprocess
 import tempfile
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from unittest import mock
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
@@ -13,65 +14,73 @@ import qasync
 from PIL import Image
 from PySide6.QtWidgets import QApplication, QDialog, QWidget
 
-from tbdesk.desk.desk import Desk
-from tbdesk.desk.reports.reporting import page_of
+from tbdesk.desk.practice import PracticeDesk, prepare_practice
+from tbdesk.desk.reports.reporting import patient_page_of
 from tbdesk.domain.annotations import LESIONS, Lesion, label_field, pack
-from tbdesk.imaging.drawn_files import ct_series, dicom
-from tbdesk.imaging.phantoms import chest
+from tbdesk.domain.people.records import Identifier, Person, Visit
+from tbdesk.imaging.drawn_files import ct_series
 from tbdesk.reports.printing import write_pdf
 from tbdesk.ui.theme import apply_theme
 from tbdesk.ui.window import MainWindow
-from tests.drawn_models import fitted_to_drawings
 from tests.scans import scan
 
 PICTURES = Path(__file__).parents[1] / "docs" / "pictures"
 
 
-def draw_studies(folder: Path) -> None:
-    for seed in range(8):
-        tags = {"PatientID": f"D{seed + 1}", "PatientAge": f"0{23 + 6 * seed}Y", "PatientSex": "FM"[seed % 2]}
-        dicom(
-            folder / f"{seed}.dcm",
-            chest(seed, seed in (2, 5)),
-            PatientName=f"Drawing {seed + 1}",
-            StudyDate="20260301",
-            **tags,
-        )
-    ct_series(folder / "ct", scan(1, "cavity")[0], PatientName="Drawn scan", PatientID="D9", StudyDate="20260301")
+async def until(condition: Callable[[], object]) -> None:
+    while not condition():
+        await asyncio.sleep(0.2)
 
 
 async def save(widget: QWidget, name: str) -> None:
-    await asyncio.sleep(1.5)
+    await asyncio.sleep(3)  # For the thumbnails.
     widget.grab().save(str(PICTURES / f"{name}.png"))
 
 
-async def take_pictures(desk: Desk, scratch: Path) -> None:
+def make_up_records(window: MainWindow) -> None:
+    desk = window.session.desk
+    first, second = (desk.people.with_id(patient_id)[0] for patient_id in ("D001", "D002"))
+    visits = desk.people.chart(first.id).visits
+    with desk.people.edit() as edit:
+        edit.update(replace(first, hiv=False, previous_tb=False, phone="555 0101", village="Riverside"))
+        edit.update(replace(visits[-1], cough=True, night_sweats=True, contact=False))
+        edit.take_specimen(second.id)
+        waiting = Person(identifiers=(Identifier("D007"),), name="Drawing 7", age=38, sex="F", village="Hilltop")
+        edit.register(waiting, Visit(person_id="", date="", cough=False))
+
+
+def show(window: MainWindow, is_wanted: Callable[[object], bool]) -> None:
+    window.session.select(next(place for place, row in enumerate(window.session.rows) if is_wanted(row.header)))
+
+
+async def take_pictures(desk: PracticeDesk, scratch: Path) -> None:
     desk.change_settings({"clinic": "Example Clinic", "reader": "Reader"})
     window = MainWindow(desk)
-    session = window.session
+    session, case = window.session, window.studies.case
     window.show()
-    session.open([scratch / "Field day"])
-    while session.is_listing or desk.screening.left or not session.current:
-        await asyncio.sleep(0.2)
-    session.set_field("previous_tb", "no")
+    session.open([desk.films])
+    await until(lambda: not (session.is_listing or desk.screening.left) and session.current)
+    make_up_records(window)
+    show(window, lambda header: header.patient_id == "D001")
     await save(window, "screening")
-    write_pdf(await desk.run(page_of, desk.records, session.study), scratch / "report.pdf")
+    write_pdf(await desk.run(patient_page_of, desk, session.study), scratch / "report.pdf")
     subprocess.run(
         ["pdftoppm", "-r", "75", "-png", "-singlefile", scratch / "report.pdf", PICTURES / "report"], check=True
     )
-    window.show_labels()
+    window.show_screen("annotate")
     session.set_field(label_field("tb"), "tb")
     session.set_field(LESIONS, pack([Lesion("consolidation", ((110, 100), (210, 200)))]))
     await save(window, "annotating")
-    window.tabs.setCurrentIndex(0)
-    session.select(next(place for place, row in enumerate(session.rows) if row.header.modality == "ct"))
-    await asyncio.sleep(4)
-    window.case.go_to(desk.records.result(session.study).cavities[0].place)
+    read = window.show_screen("read")
+    show(window, lambda header: header.modality == "ct")
+    await until(lambda: case.viewer.viewing and case.viewer.viewing.mask is not None)
+    read.action["next_cavity"].trigger()
     await save(window, "scan")
-    window.show_models(1)
-    await save(window.models, "training")
+    for screen, name in (("today", "today"), ("follow_up", "follow-up"), ("models", "training")):
+        window.show_screen(screen)
+        await save(window, name)
     window.action["settings"].trigger()
-    (settings := window.findChild(QDialog)).tabs.setCurrentIndex(1)
+    (settings := window.findChild(QDialog)).tabs.setCurrentIndex(3)
     await save(settings, "settings")
     window.close()
 
@@ -81,12 +90,13 @@ def main() -> None:
     application = QApplication([])
     application.setQuitOnLastWindowClosed(False)
     apply_theme(application)
-    models = fitted_to_drawings()
-    with tempfile.TemporaryDirectory() as name, mock.patch.object(Desk, "_choose_models", return_value=models):
-        draw_studies(Path(name, "Field day"))
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["TBDESK_HOME"] = scratch
         asyncio.set_event_loop(loop := qasync.QEventLoop(application))
+        desk = PracticeDesk(*prepare_practice())
+        ct_series(desk.films / "ct", scan(1, "cavity")[0], PatientName="Drawn scan", PatientID="D009")
         with loop:
-            loop.run_until_complete(take_pictures(Desk(Path(name, "workspace")), Path(name)))
+            loop.run_until_complete(take_pictures(desk, Path(scratch)))
     for path in PICTURES.glob("*.png"):  # A palette makes each a third of the size.
         Image.open(path).convert("RGB").quantize(256).save(path, optimize=True)
 

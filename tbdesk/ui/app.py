@@ -67,8 +67,6 @@ def _show_desk(desk: Desk, paths: Sequence[Path], wants_practice: bool) -> "Main
     sys.excepthook = lambda kind, error, trace: _report(window, error)
     asyncio.get_event_loop().set_exception_handler(lambda _, context: _report(window, context.get("exception")))
     window.showMaximized()
-    if desk.notice:
-        window.show_failure(desk.notice)
     if paths:
         window.session.open(paths)
     elif desk.settings.has_feed:

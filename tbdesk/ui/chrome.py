@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QFontMetrics
-from PySide6.QtWidgets import QFrame, QMenuBar, QSizePolicy, QToolButton
+from PySide6.QtWidgets import QFrame, QMenuBar, QSizePolicy, QToolButton, QWidget
 
 from tbdesk.domain.language import tr
 from tbdesk.ui import icons, widgets
@@ -93,3 +93,21 @@ class TopBar(QFrame):
 
     def _show_reader(self) -> None:
         self.reader.setText(widgets.literal(self._session.desk.editor.reader[:30]))
+
+
+class Notice(QWidget):
+    """What is wrong with the models in use. It stays on show until that is mended."""
+
+    def __init__(self, parent: QWidget, session: Session, show_models: QAction) -> None:
+        super().__init__(parent)
+        self._desk = session.desk
+        self.text = widgets.label(role="warning")
+        line = widgets.row(self.text, widgets.button(tr("Go to Models"), show_models.trigger))
+        line.setStretch(0, 1)
+        self.setLayout(widgets.column(widgets.card(line, role="alert", margin=5), margin=3))
+        session.ticked.connect(self._show)
+        self._show()
+
+    def _show(self) -> None:
+        self.text.setText(self._desk.notice)
+        self.setVisible(bool(self._desk.notice))

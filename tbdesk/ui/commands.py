@@ -64,11 +64,11 @@ class Commands:
 
     def open_folder(self) -> None:
         if folder := files.choose_folder(self._window, tr("Open a folder of films or scans")):
-            self._session.open([folder])
+            self._shell.open_paths([folder])
 
     def open_files(self) -> None:
         if names := QFileDialog.getOpenFileNames(self._window, tr("Open films or scans"))[0]:
-            self._session.open([Path(name) for name in names])
+            self._shell.open_paths([Path(name) for name in names])
 
     def show_feed(self) -> None:
         self._shell.show_screen("read")

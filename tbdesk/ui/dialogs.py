@@ -1,7 +1,7 @@
 """Dialogs. None blocks, so screening goes on behind them."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
@@ -29,9 +29,15 @@ def tell(parent: QWidget | None, text: str, icon: QMessageBox.Icon = QMessageBox
 
 
 def confirm(parent: QWidget, text: str, verb: str, then: Callable[[], object]) -> None:
+    ask(parent, text, {verb: then})
+
+
+def ask(parent: QWidget, text: str, answers: Mapping[str, Callable[[], object]]) -> None:
+    """Offers a button for each answer. Enter cancels."""
     box = tell(parent, text, QMessageBox.Icon.Question)
     box.setStandardButtons(QMessageBox.StandardButton.Cancel)
-    box.addButton(verb, QMessageBox.ButtonRole.DestructiveRole).clicked.connect(lambda: then())
+    for verb, then in answers.items():
+        box.addButton(verb, QMessageBox.ButtonRole.DestructiveRole).clicked.connect(lambda _=False, then=then: then())
     box.setDefaultButton(QMessageBox.StandardButton.Cancel)
     box.open()
 

@@ -23,6 +23,16 @@ def choose_folder(parent: QWidget, title: str) -> Path | None:
     return Path(name) if name else None
 
 
+def choose_target(parent: QWidget, suggestion: str) -> Path | None:
+    suffix = Path(suggestion).suffix
+    name = QFileDialog.getSaveFileName(parent, tr("Save as"), suggestion, f"*{suffix}")[0]
+    if not name:
+        return None
+    # Qt's own dialog adds no suffix. One is added only where that replaces no file unasked.
+    target, completed = Path(name), Path(name + suffix)
+    return target if target.suffix or completed.exists() else completed
+
+
 def save_as(
     parent: QWidget, session: Session, suggestion: str, write: Callable[[Path], object], meanwhile: str = ""
 ) -> None:
@@ -33,6 +43,6 @@ def save_as(
         session.said.emit(tr("Saved {target}", target=target))
 
     session.leaving.emit()
-    if name := QFileDialog.getSaveFileName(parent, tr("Save as"), suggestion, f"*{Path(suggestion).suffix}")[0]:
+    if target := choose_target(parent, suggestion):
         session.said.emit(meanwhile or tr("Saving…"))
-        session.spawn(run(Path(name)))
+        session.spawn(run(target))

@@ -1,5 +1,7 @@
 """What a screen is, and what it may ask of the window."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from PySide6.QtWidgets import QWidget
@@ -25,6 +27,9 @@ class Shell(Protocol):
 
     def show_screen(self, name: str) -> Any:
         """Brings a screen to the front, and returns it."""
+
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        """Opens files or folders that the user has chosen or dropped."""
 
     def show_chrome(self, is_shown: bool) -> None:
         """Shows or hides the rail and the menu bar."""

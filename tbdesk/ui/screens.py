@@ -25,6 +25,12 @@ def _annotate(shell: Shell) -> Screen:
     return AnnotateScreen(shell)
 
 
+def _reports(shell: Shell) -> Screen:
+    from tbdesk.ui.reports.screen import ReportsScreen
+
+    return ReportsScreen(shell)
+
+
 def _models(shell: Shell) -> Screen:
     from tbdesk.ui.models.screen import ModelsScreen
 
@@ -34,5 +40,6 @@ def _models(shell: Shell) -> Screen:
 SCREENS = {
     "read": Entry(tr("Read"), "lungs", _read),
     "annotate": Entry(tr("Annotate"), "draw", _annotate),
+    "reports": Entry(tr("Reports"), "file-chart-outline", _reports),
     "models": Entry(tr("Models"), "brain", _models),
 }

@@ -18,12 +18,15 @@ from tbdesk.desk.worklist.records import Row, Study
 from tbdesk.domain.annotations import Change, field_title, label_field, second_label_field, value_title
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import tr, tr_n
+from tbdesk.domain.people.records import Decision, RecordChange, owner_of
+from tbdesk.domain.people.wording import describe_change
 from tbdesk.domain.tasks import TASKS
-from tbdesk.domain.triage import Outcome
+from tbdesk.domain.triage import Outcome, outcome_title
 
 _ARRANGE_MS = 250
 _ARRANGE_SHARE = 1 / 20  # Of the window's time, while results pour into a long list.
 _CATCH_UP_MS = 1000
+_MOST_DESCRIBED = 3
 
 
 class Session(QObject):
@@ -98,9 +101,9 @@ class Session(QObject):
     def has_list(self) -> bool:
         return bool(self.desk.paths or self.rows) or self.query.scope is not Scope.FOLDER
 
-    def open(self, paths: Sequence[Path]) -> None:
+    def open(self, paths: Sequence[Path], as_collection: bool = False) -> None:
         with self.attempt():
-            self.worklist.open(paths)
+            self.worklist.open(paths, as_collection)
             if self._watching:
                 self._watching.cancel()
             self._watching = self.spawn(self.worklist.watch())
@@ -195,14 +198,10 @@ class Session(QObject):
             if not changes:
                 self.said.emit(tr("Nothing to redo") if redo else tr("Nothing to undo"))
                 return
-            study_id, field, _, value = changes[-1]
-            if len(changes) == 1:
-                what = tr("{field} is now {value}", field=field_title(field), value=value_title(field, value))
-            else:
-                what = tr_n("{count:,} change", "{count:,} changes", len(changes))
+            what = self._describe(changes)
             self.said.emit(tr("Redone: {what}", what=what) if redo else tr("Undone: {what}", what=what))
-            if len({change.study_id for change in changes}) == 1:
-                self.show_study(study_id)
+            if len(study_ids := set(filter(None, map(_study_id_of, changes)))) == 1:
+                self.show_study(study_ids.pop())
             self.content_changed.emit()
 
     @contextlib.contextmanager
@@ -236,6 +235,19 @@ class Session(QObject):
         self.feed.close()
         self.desk.close()
 
+    def _describe(self, changes: Sequence[Change | RecordChange]) -> str:
+        lines = []
+        for change in changes[:_MOST_DESCRIBED]:
+            if isinstance(change, Change):
+                value = value_title(change.field, change.new)
+                lines.append(tr("{field} is now {value}", field=field_title(change.field), value=value))
+            elif words := describe_change(change, name_hiv=True):
+                chart = self.desk.people.chart(owner_of(change.record))
+                lines.append(f"{chart.person.name} · {words}" if chart and chart.person.name else words)
+        if len(lines) == 1 and len(changes) <= _MOST_DESCRIBED:
+            return lines[0]
+        return tr_n("{count:,} change", "{count:,} changes", len(changes))
+
     def _on_change(self, studies: Collection[Study]) -> None:
         if self.study and self.worklist.is_current_replaced:
             self.arrange()
@@ -260,4 +272,16 @@ class Session(QObject):
         if self.query.is_blind or study.outcome is None:
             self.said.emit(tr("From the X-ray machine: {name}", name=name))
         else:
-            self.said.emit(tr("From the X-ray machine: {name}. {outcome}", name=name, outcome=study.outcome.title))
+            self.said.emit(
+                tr(
+                    "From the X-ray machine: {name}. {outcome}",
+                    name=name,
+                    outcome=outcome_title(study.outcome, study.facts),
+                )
+            )
+
+
+def _study_id_of(change: Change | RecordChange) -> str:
+    if isinstance(change, Change):
+        return change.study_id
+    return change.record.study_id if isinstance(change.record, Decision) else ""

@@ -28,6 +28,7 @@ QLabel[role="title"] {{ font-size: 20px; font-weight: 600; }}
 QLabel[role="strong"] {{ font-size: 15px; font-weight: 600; }}
 QLabel[role="heading"] {{ color: {QUIET}; font-size: 11px; font-weight: 600; padding-top: 6px; }}
 QLabel[role="quiet"] {{ color: {QUIET}; font-size: 12px; }}
+QLabel[role="small"] {{ color: {QUIET}; font-size: 10px; }}
 QLabel[role="warning"] {{ color: {WARNING}; }}
 QLabel[role="danger"] {{ color: {DANGER}; }}
 QFrame[role="card"] {{ background: {SURFACE}; border: 1px solid {RAISED}; border-radius: 8px; }}
@@ -41,6 +42,11 @@ QPushButton[role="primary"], QToolButton[role="primary"], QPushButton:default {{
 }}
 QPushButton[role="flat"], QToolButton[role="flat"] {{ background: transparent; border-color: transparent; }}
 QToolButton[role="flat"] {{ padding: 3px; }}
+QPushButton[role="link"] {{
+    background: transparent; border-color: transparent; color: {ACCENT}; font-size: 12px; padding: 1px 3px;
+}}
+QPushButton[role="link"]:disabled {{ background: transparent; border-color: transparent; color: {DISABLED}; }}
+QPushButton[role="link"]:focus {{ border-color: {TEXT}; }}
 QPushButton:hover, QToolButton:hover {{ border-color: {ACCENT}; }}
 QPushButton:checked, QToolButton:checked {{ background: {SELECTED}; border-color: {ACCENT}; }}
 QToolButton[role="flat"]:checked {{ border-color: {SELECTED}; }}

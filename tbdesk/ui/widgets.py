@@ -1,6 +1,7 @@
 """Small widgets, made so that users' text is never read as markup and keys stay with the window."""
 
 import html
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -24,6 +25,7 @@ from PySide6.QtWidgets import (
 )
 
 from tbdesk.ui import icons
+from tbdesk.ui.theme import ACCENT, TEXT
 
 Part = QWidget | QLayout | None
 """None is stretch."""
@@ -64,14 +66,19 @@ def literal(text: str) -> str:
     return text.replace("&", "&&")
 
 
+def wrapped(text: str, letters: int) -> str:
+    """Breaks the text of a narrow button into lines, which Qt does not do."""
+    return textwrap.fill(text, letters, break_long_words=False)
+
+
 def button(text: str, clicked: Callable[[], object], icon: str = "", role: str = "") -> QPushButton:
-    """Tab reaches it, but a click leaves the keyboard where it was. The roles are "primary" and "flat"."""
+    """Tab reaches it, but a click leaves the keyboard where it was. The roles are primary, flat and link."""
     widget = Button(text)
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     widget.setAutoDefault(False)
     widget.setProperty("role", role)
     if icon:
-        widget.setIcon(icons.icon(icon))
+        widget.setIcon(icons.icon(icon, ACCENT if role == "link" else TEXT, 16))
     widget.clicked.connect(lambda: clicked())
     return widget
 

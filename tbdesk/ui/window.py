@@ -2,6 +2,8 @@
 
 import asyncio
 import functools
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt, Signal
@@ -13,7 +15,7 @@ from tbdesk.desk.practice import PracticeDesk, prepare_practice
 from tbdesk.domain.language import tr
 from tbdesk.ui import dialogs, widgets
 from tbdesk.ui.actions import Action, ActionSet, Menu, key_text
-from tbdesk.ui.chrome import Rail, TopBar
+from tbdesk.ui.chrome import Notice, Rail, TopBar
 from tbdesk.ui.commands import Commands
 from tbdesk.ui.dropping import DropWindow
 from tbdesk.ui.screen import Screen
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
 class MainWindow(DropWindow):
     closed = Signal()
 
-    def __init__(self, desk: Desk, first_screen: str = "read") -> None:
+    def __init__(self, desk: Desk) -> None:
         super().__init__()
         self.is_practice = isinstance(desk, PracticeDesk)
         self.practice: MainWindow | None = None
@@ -41,16 +43,17 @@ class MainWindow(DropWindow):
         self.rail = Rail([self.action[name] for name in SCREENS], [self.action["settings"], self.action["keys"]])
         self._stack = QStackedWidget()
         self.setMenuWidget(self.top)
-        self.setCentralWidget(widgets.holder(widgets.row(self.rail, self._stack, spacing=0)))
-        if self.is_practice:
-            self.top.show_practice(self.close)
-        self.dropped.connect(session.open)
+        self.notice = Notice(self, session, self.action["models"])
+        main = widgets.column(self.notice, self._stack, spacing=0)
+        main.setStretch(1, 1)
+        self.setCentralWidget(widgets.holder(widgets.row(self.rail, main, spacing=0)))
+        self.dropped.connect(self.open_paths)
         session.noted.connect(lambda text: dialogs.tell(self, text, QMessageBox.Icon.Information).open())
         session.failed.connect(self.show_failure)
-        session.opened.connect(self._show_opened)
+        session.opened.connect(self._show_name)
         for signal in (session.current_changed, session.content_changed, session.rows_changed):
             signal.connect(self._refresh_actions)
-        self.show_screen(first_screen)
+        self.show_screen("read")
 
     @functools.cached_property
     def studies(self) -> "StudyPane":
@@ -88,6 +91,27 @@ class MainWindow(DropWindow):
         if not any(box.isVisible() and box.text() == text for box in window.findChildren(QMessageBox)):
             dialogs.tell(window, text).open()
 
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        """Patients' films go straight to Read. Only an annotator is asked whether that is what they are."""
+
+        def as_patients() -> None:
+            self.show_screen("read")
+            self.session.open(paths)
+
+        if self.screen_name != "annotate" or self.is_practice:
+            as_patients()
+            return
+        question = tr(
+            "What are the films of {name} for? "
+            "Films for training stay out of the follow-up and the programme's counts.",
+            name=paths[0].name,
+        )
+        answers = {
+            tr("Labelling and training"): functools.partial(self.session.open, paths, as_collection=True),
+            tr("Screening patients"): as_patients,
+        }
+        dialogs.ask(self, question, answers)
+
     def practise(self) -> None:
         """Puts a second window, on a workspace of its own, in this one's place until it is closed."""
 
@@ -98,6 +122,7 @@ class MainWindow(DropWindow):
                 {"clinic": tr("Practice"), "reader": self.session.desk.editor.reader, "reading": settings.reading}
             )
             self.practice = window = MainWindow(desk)
+            window.top.show_practice(window.close)
             window.closed.connect(self.show)
             window.setGeometry(self.geometry())
             window.setWindowState(self.windowState())
@@ -156,10 +181,8 @@ class MainWindow(DropWindow):
         for actions in self._action_sets if self.screen_name else ():
             actions.refresh()
 
-    def _show_opened(self) -> None:
+    def _show_name(self) -> None:
         self.setWindowTitle(tr("{name} – tbdesk", name=self.session.desk.paths[0].name))
-        if self.screen_name != "annotate":
-            self.show_screen("read")
 
     def _show_keys(self) -> None:
         groups = [group for actions in self._action_sets for group in actions.groups]

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from tbdesk.desk.worklist.records import Row
-from tbdesk.domain.language import tr
-from tbdesk.domain.triage import Outcome
+from tbdesk.domain.language import tr, tr_n
+from tbdesk.domain.people.records import Person, today
 from tbdesk.reports.pages import disclaimer
 
 DISCLAIMER = disclaimer()
@@ -35,21 +35,17 @@ def titles(table: Mapping[Key, str]) -> dict[Key, str]:
     return {key: tr(title) for key, title in table.items()}
 
 
-def outcome_text(outcome: Outcome | None) -> str:
-    return tr("Waiting") if outcome is None else outcome.title
-
-
 def score_text(score: float | None) -> str:
     """Returns a score as a whole number from 0 to 100."""
     return "" if score is None else f"{100 * score:.0f}"
 
 
-def age_text(years: float | None, short: bool = False) -> str:
+def age_text(years: float | None) -> str:
     if years is None:
         return ""
     if years < 2:
-        return (tr("{count}m") if short else tr("{count} months")).format(count=round(years * 12))
-    return str(int(years)) if short else tr("{count} years").format(count=int(years))
+        return tr_n("{count} month", "{count} months", round(years * 12))
+    return tr_n("{count} year", "{count} years", int(years))
 
 
 def patient_line(row: Row) -> str:
@@ -62,6 +58,12 @@ def patient_line(row: Row) -> str:
         header.description,
     )
     return " · ".join(filter(None, parts))
+
+
+def person_text(person: Person) -> str:
+    """Names someone well enough to tell them from a namesake."""
+    details = (person.patient_id, age_text(person.age_on(today())), SEXES.get(person.sex), person.birth_date)
+    return f"{person.name or tr('No name')} ({', '.join(filter(None, details))})"
 
 
 def percent(share: float) -> str:

@@ -10,17 +10,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.worklist.lists import Query, Scope, arrange, count_outcomes, in_scope
+from tbdesk.desk.worklist.lists import Query, Scope, arrange, awaits_reader, count_outcomes, in_scope
 from tbdesk.desk.worklist.records import Row, Study
 from tbdesk.domain.triage import Outcome
 
 RESCAN_S = 3.0
 _LARGE_FOLDER = 1000
 _FILTERS = {"outcome", "unread_only", "text"}
-
-
-def is_read(row: Row) -> bool:
-    return bool(row.field("reading"))
 
 
 class Listeners(NamedTuple):
@@ -42,11 +38,11 @@ class Worklist:
         self.selected: list[Row] = []
         self.is_listing = False
         self._jumped_ahead: set[Row] = set()
-        self._is_done: Callable[[Row], object] = is_read
+        self._is_done: Callable[[Row], object] = self.is_read
         self._wants_first = False
 
-    def open(self, paths: Sequence[Path]) -> None:
-        self._desk.open(paths)
+    def open(self, paths: Sequence[Path], as_collection: bool = False) -> None:
+        self._desk.open(paths, as_collection)
         self.is_listing = True
         self.change_query(scope=Scope.FOLDER, outcome=None, text="")
 
@@ -114,7 +110,10 @@ class Worklist:
         self.arrange()
         self._tell.current_changed()
 
-    def advance(self, is_done: Callable[[Row], object] = is_read) -> bool:
+    def is_read(self, row: Row) -> bool:
+        return not awaits_reader(self._desk, row)
+
+    def advance(self, is_done: Callable[[Row], object]) -> bool:
         """Moves to the next row that is not done, and returns whether there was one."""
         self._is_done = is_done
         position = self._next_position()
@@ -126,7 +125,7 @@ class Worklist:
         position = self._next_position()
         return None if position is None else self.rows[position]
 
-    def count_left_out(self, is_done: Callable[[Row], object] = is_read) -> int:
+    def count_left_out(self, is_done: Callable[[Row], object]) -> int:
         """Counts the rows that are not done, and that a filter or a search keeps out of sight."""
         listed = set(self.rows)
         return sum(row not in listed and not is_done(row) for row in in_scope(self._desk, self.query))
@@ -150,7 +149,7 @@ class Worklist:
 
     def _next_position(self) -> int | None:
         rows, is_done = self.rows, self._is_done
-        if is_done is is_read and not self.query.is_blind and self.query.column == "outcome":
+        if is_done == self.is_read and not self.query.is_blind and self.query.column == "outcome":
             for position, row in enumerate(itertools.islice(rows, max(self.position, 0))):
                 if row.outcome is not Outcome.TB:
                     break

@@ -10,10 +10,10 @@ from typing import Any
 
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.worklist.records import Row, Study
-from tbdesk.domain.annotations import FOLLOW_UP, NOTE, READING, label_field, second_label_field
+from tbdesk.domain.annotations import NOTE, label_field, second_label_field
 from tbdesk.domain.language import to_translate
-from tbdesk.domain.patients import is_cleared
-from tbdesk.domain.samples import laboratory_truth
+from tbdesk.domain.people.steps import NextStep
+from tbdesk.domain.tasks import laboratory_truth
 from tbdesk.domain.thresholds import logit
 from tbdesk.domain.triage import Outcome
 
@@ -22,13 +22,13 @@ _RANKS = {Outcome.TB: 0, Outcome.REVIEW: 2, Outcome.NOT_SCREENED: 4, None: 6, Ou
 
 
 class Scope(Enum):
-    FOLDER = to_translate("Open folder")
+    FOLDER = to_translate("This folder")
     FEED = to_translate("X-ray machine")
-    NOT_CLEARED = to_translate("Not yet cleared")
+    OPEN_CASES = to_translate("Open cases")
     LABEL_NEXT = to_translate("Label next")
     CHECK_THESE = to_translate("Check these")
     EVERYONE = to_translate("All studies")
-    CHOSEN = to_translate("From evaluation")
+    CHOSEN = to_translate("Chosen studies")
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,22 @@ class Query:
 
 def display_name(row: Row) -> str:
     # A file name that is not valid text would break the label that shows it.
-    return row.source.header.name or os.path.basename(row.source.path).encode(errors="replace").decode()
+    return row.header.name or os.path.basename(row.source.path).encode(errors="replace").decode()
+
+
+def awaits_reader(desk: Desk, row: Row) -> bool:
+    """A lateral or a spoiled film needs no decision once its visit has a usable study, and a training film never."""
+    study = row.study
+    if study is None:
+        return True
+    if study.reading or study.is_in_collection:
+        return False
+    if study.summary is None or study.summary.outcome is not Outcome.NOT_SCREENED:
+        return True
+    return not any(
+        other.visit_id == study.visit_id and other.summary and other.summary.outcome is not Outcome.NOT_SCREENED
+        for other in desk.records.same_patient(study)
+    )
 
 
 def urgency(row: Row) -> float:
@@ -68,11 +83,9 @@ def in_scope(desk: Desk, query: Query) -> list[Row]:
     if scope in (Scope.LABEL_NEXT, Scope.CHECK_THESE) and desk.paths:
         return list({row.study: row for row in desk.rows if row.study}.values())
     studies = desk.records.studies.values()
-    if scope is Scope.NOT_CLEARED:
+    if scope is Scope.OPEN_CASES:
         waiting = [row for row in desk.rows if row.study is None]
-        return [
-            study.row for study in studies if not (study.fields and is_cleared(study.fields, study.facts))
-        ] + waiting
+        return [study.row for study in studies if study.next_step not in (None, NextStep.NONE)] + waiting
     return [study.row for study in studies if scope is Scope.EVERYONE or study.id in query.chosen]
 
 
@@ -87,7 +100,7 @@ def arrange(desk: Desk, rows: list[Row], query: Query, keep: Row | None = None) 
     if query.outcome is not None and not query.is_blind:
         rows = [row for row in rows if row.study and row.study.outcome is query.outcome]
     if query.unread_only:
-        rows = [row for row in rows if not (row.study and READING in row.study.fields)]
+        rows = [row for row in rows if awaits_reader(desk, row)]
     for word in query.text.casefold().split():
         rows = [row for row in rows if word in _search_text(row)]
     if keep and keep not in rows:
@@ -145,19 +158,19 @@ def _queue(desk: Desk, rows: list[Row], query: Query) -> list[Row]:
 def _search_text(row: Row) -> str:
     if not row.search_text:
         header = row.source.header
-        row.search_text = (
-            f"{header.name}\n{header.patient_id}\n{header.date}\n{row.source.path.rpartition(os.sep)[2]}".casefold()
-        )
-    fields = row.study.fields if row.study else None
-    if fields and (NOTE in fields or "patient_id" in fields):
-        return f"{row.search_text}\n{fields.get('patient_id', '')}\n{fields.get(NOTE, '')}".casefold()
+        file_name = row.source.path.rpartition(os.sep)[2]
+        row.search_text = f"{header.name}\n{header.patient_id}\n{header.date}\n{file_name}".casefold()
+    study = row.study
+    if study and (study.header is not row.source.header or NOTE in study.fields):
+        corrections = f"{study.header.name}\n{study.header.patient_id}\n{study.fields.get(NOTE, '')}"
+        return f"{row.search_text}\n{corrections.casefold()}"
     return row.search_text
 
 
 def _sort_key(desk: Desk, column: str, task: str) -> Callable[[Row], Any]:
-    field = {"reading": READING, "label": label_field(task), "follow_up": FOLLOW_UP}.get(column, "")
+    label = label_field(task)
     keys: dict[str, Callable[[Row], Any]] = {
-        "name": lambda row: (row.source.header.name or row.source.path).casefold(),
+        "name": lambda row: (row.header.name or row.source.path).casefold(),
         "id": lambda row: row.header.patient_id,
         "age": lambda row: -1 if (age := row.header.age) is None else age,
         "sex": lambda row: row.header.sex,
@@ -165,5 +178,7 @@ def _sort_key(desk: Desk, column: str, task: str) -> Callable[[Row], Any]:
         "outcome": urgency,
         "score": lambda row: 1 if (score := row.score) is None else -score,
         "mdr": lambda row: -mdr.probability if row.study and (mdr := desk.records.mdr(row.study)) else 1,
+        "reading": lambda row: row.study.reading if row.study else "",
+        "label": lambda row: row.field(label),
     }
-    return keys.get(column, lambda row: row.field(field))
+    return keys[column]

@@ -1,214 +1,123 @@
-"""The outcome, its reason and its next step, and the clinician's own reading."""
+"""The panel beside the film: the next step, then what was found and where, then the person's risks."""
 
-from collections.abc import Mapping
+from PySide6.QtWidgets import QWidget
 
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QAction, QColor, QPainter, QPaintEvent, QPolygonF
-from PySide6.QtWidgets import QListWidget, QWidget
-
-from tbdesk.domain.annotations import READING, READINGS, TASKS
-from tbdesk.domain.facts import Facts
+from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.language import tr
-from tbdesk.domain.resistance import describe_mdr
-from tbdesk.domain.results import Cavity, Measured, Result, Screened
-from tbdesk.domain.thresholds import logit
-from tbdesk.domain.triage import Outcome, reason
-from tbdesk.ui import widgets
+from tbdesk.domain.people.steps import NextStep
+from tbdesk.domain.results import Screened
+from tbdesk.ui import icons, widgets
+from tbdesk.ui.actions import ActionSet
+from tbdesk.ui.read import words
+from tbdesk.ui.read.cavities import Cavities
+from tbdesk.ui.read.parts import Points, ScoreGauge, Section
 from tbdesk.ui.session import Session
-from tbdesk.ui.theme import OUTCOME_COLOURS, QUIET, TEXT
-from tbdesk.ui.wording import outcome_text, percent, score_text, titles
+from tbdesk.ui.studies.case import CasePanel
+from tbdesk.ui.studies.lines import Mark
+from tbdesk.ui.theme import ACCENT, DANGER, GOOD, QUIET, WARNING
+from tbdesk.ui.wording import DISCLAIMER
 
-_GAUGE_LOGITS = (-9.0, 7.0)
+_STEP_COLOURS = {
+    NextStep.REFER_RESISTANT: DANGER,
+    NextStep.TREAT: DANGER,
+    NextStep.TEST: DANGER,
+    NextStep.ASSESS: WARNING,
+    NextStep.RETAKE: WARNING,
+    NextStep.NONE: GOOD,
+}
+_STEP_ACTIONS = {
+    NextStep.REFER_RESISTANT: "ending",
+    NextStep.TREAT: "ending",
+    NextStep.AWAIT_RESULT: "result",
+    NextStep.TEST: "specimen",
+    NextStep.ASSESS: "assess",
+}
 
 
-class ScoreGauge(QWidget):
-    """On a logit scale, since thresholds lie too near the ends of a plain one."""
-
-    def __init__(self) -> None:
+class ReadPanel(QWidget):
+    def __init__(self, session: Session, case: CasePanel, actions: ActionSet) -> None:
         super().__init__()
-        self.result: Screened | None = None
-        self.setFixedHeight(72)
-
-    def x_of(self, score: float) -> float:
-        low, high = _GAUGE_LOGITS
-        return 6 + (self.width() - 12) * min(max((logit(score) - low) / (high - low), 0), 1)
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        if self.result is None:
-            return
-        rule_out, upper = self.result.thresholds.rule_out, self.result.thresholds.upper
-        edges = [self.x_of(score) for score in (0, rule_out or 0, upper, 1)]
-        with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for left, right, outcome in zip(
-                edges, edges[1:], (Outcome.NORMAL, Outcome.REVIEW, Outcome.TB), strict=False
-            ):
-                painter.fillRect(QRectF(left, 27, right - left - 1, 9), QColor(OUTCOME_COLOURS[outcome]).darker(135))
-            x = self.x_of(self.result.score)
-            painter.setPen(QColor(TEXT))
-            painter.setBrush(QColor(TEXT))
-            painter.drawPolygon(QPolygonF([QPointF(x, 29), QPointF(x - 5, 19), QPointF(x + 5, 19)]))
-            painter.drawText(
-                QRectF(min(max(x - 24, 0), self.width() - 48), 0, 48, 18),
-                Qt.AlignmentFlag.AlignCenter,
-                score_text(self.result.score),
-            )
-            painter.setPen(QColor(QUIET))
-            if rule_out is not None:
-                painter.drawText(
-                    QRectF(max(edges[1], 60) - 80, 38, 80, 34),
-                    Qt.AlignmentFlag.AlignRight,
-                    f"{score_text(rule_out)}\nrule-out",
-                )
-            painter.drawText(
-                QRectF(min(max(edges[2], 64) + 4, self.width() - 44), 38, 80, 34),
-                Qt.AlignmentFlag.AlignLeft,
-                f"{score_text(upper)}\nupper",
-            )
-
-
-class TriagePanel(QWidget):
-    place_chosen = Signal(tuple)
-
-    def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
-        super().__init__()
-        self._session = session
-        self.outcome, self.reason, self.next_step = (
-            widgets.label(role="title"),
-            widgets.label(),
-            widgets.label(role="strong"),
+        self._session, self._case, self._actions = session, case, actions
+        self.step, self.why = widgets.label(role="title"), widgets.label()
+        self._colour = ""
+        self._step_buttons = {
+            name: widgets.action_button(actions[name]) for name in dict.fromkeys(_STEP_ACTIONS.values())
+        }
+        heading = widgets.heading(tr("Next step"))
+        heading.setStyleSheet("padding: 0;")
+        self._step_card = widgets.card(
+            widgets.column(heading, self.step, self.why, spacing=1), *self._step_buttons.values(), margin=10
         )
-        self.caveat = widgets.label(tr("No TB signs; other disease not assessed."), "quiet")
-        self.gauge, self.meaning, self.mdr = ScoreGauge(), widgets.label(role="quiet"), widgets.label()
-        self.pneumonia = widgets.label()
-        self._child = widgets.holder(widgets.column(widgets.heading(tr("Pneumonia, ages 1 to 5")), self.pneumonia))
-        self.tb_type, self.cavities = widgets.label(), QListWidget()
-        self._listed: tuple[Cavity, ...] = ()
-        self.cavities.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.cavities.clicked.connect(lambda index: self.place_chosen.emit(self._listed[index.row()].place))
-        self._kind = widgets.holder(widgets.column(widgets.heading(tr("TB type, if TB is confirmed")), self.tb_type))
-        self._hollows = widgets.holder(
-            widgets.column(widgets.heading(tr("Possible cavities: click to see")), self.cavities)
-        )
-        self.reading = widgets.label(role="quiet")
-        self._step = widgets.holder(widgets.column(widgets.heading(tr("Next step")), self.next_step))
-        self._score = widgets.holder(widgets.column(widgets.heading(tr("TB score")), self.gauge, self.meaning))
-        self._resistance = widgets.holder(
-            widgets.column(widgets.heading(tr("Drug resistance, if TB is confirmed")), self.mdr)
-        )
-        buttons = widgets.row(*(widgets.action_button(actions[reading]) for reading in READINGS))
-        self.footer = widgets.holder(
-            widgets.column(widgets.heading(tr("Your reading")), buttons, self.reading, margin=10)
-        )
+        self.gauge, self.found, self.risks, self.tests = ScoreGauge(), Points(), Points(), Points()
+        self.cavities = Cavities(session, case, actions)
+        self.details = widgets.label(role="quiet")
+        self.details.hide()
+        self.unfold = widgets.button(tr("Details"), self.toggle_details, "chevron-right", "link")
+        edit = widgets.button(tr("Edit"), actions["facts"].trigger, "pencil-outline", "link")
+        edit.setToolTip(actions["facts"].toolTip())
+        actions["facts"].enabledChanged.connect(edit.setVisible)
+        self._found = Section(tr("What was found"), self.found, self.gauge)
+        self._risks = Section(tr("Symptoms and risks"), self.risks, button=edit)
+        self._tests = Section(tr("Laboratory"), self.tests)
         self.setLayout(
             widgets.column(
-                self.outcome,
-                self.caveat,
-                self.reason,
-                self._step,
-                self._score,
-                self._resistance,
-                self._kind,
-                self._hollows,
-                self._child,
+                self._step_card,
+                self._found,
+                self.cavities,
+                self._risks,
+                self._tests,
+                widgets.row(self.unfold, None),
+                self.details,
                 None,
+                widgets.label(DISCLAIMER, "small"),
                 margin=10,
+                spacing=8,
             )
         )
-        session.current_changed.connect(self._show)
-        session.content_changed.connect(self._show)
-        self._show()
 
-    def _show(self) -> None:
-        session, row, study = self._session, self._session.current, self._session.study
-        result = session.desk.records.result(study) if study and not session.query.is_blind else None
-        outcome = study.outcome if study and result else None
-        facts = study.facts if study else Facts()
-        self.outcome.setText(
-            "" if row is None else tr("Blind reading") if session.query.is_blind else outcome_text(outcome)
-        )
-        self.outcome.setStyleSheet(f"color: {OUTCOME_COLOURS[outcome]};")
-        self.caveat.setVisible(outcome is Outcome.NORMAL)
-        missing = tr("The file is missing. ") if row and row.is_missing else ""
-        widgets.show_text(self.reason, missing + (f"{reason(result, facts, name_hiv=True)}." if result else ""))
-        self._step.setVisible(outcome is not None)
-        self.next_step.setText("" if outcome is None else outcome.next_step)
-        self._show_score(result)
-        child = result.pneumonia if isinstance(result, Screened) else None
-        self._child.setVisible(child is not None)
-        if child:
-            verdict = tr("Likely") if child.is_likely else tr("Unlikely")
-            self.pneumonia.setText(
-                tr("{verdict}: score {score}, threshold {threshold}. This has no part in TB triage.").format(
-                    verdict=verdict, score=score_text(child.score), threshold=score_text(child.threshold)
-                )
-            )
-        self._resistance.setVisible(outcome in (Outcome.TB, Outcome.REVIEW))
-        scan = result if isinstance(result, Measured) else None
-        lacks_history = facts.previous_tb is None and not facts.resistance
-        estimate = describe_mdr(facts, session.desk.settings.mdr_rates, scan.mdr if scan else None)
-        self.mdr.setText(estimate + ("\n" + tr("Enter previous TB on the Patient tab.")) * lacks_history)
-        self._show_scan(scan)
-        recorded = tr(READINGS.get(row.field(READING), "")) if row else None
-        self.reading.setText(
-            tr("Recorded: {recorded}").format(recorded=recorded)
-            if recorded
-            else tr("One key records it and moves on.")
-            if row
-            else ""
+    def toggle_details(self) -> None:
+        self.details.setVisible(self.details.isHidden())
+        self.unfold.setIcon(icons.icon("chevron-right" if self.details.isHidden() else "chevron-down", ACCENT))
+        self.refresh()
+
+    def refresh(self) -> None:
+        session, study, context = self._session, self._session.study, self._case.context
+        is_blind = session.query.is_blind
+        result = session.desk.records.result(study) if study and not is_blind else None
+        self._show_step(study)
+        marks = list(words.found(study, result)) if study and result else []
+        if session.current and result is None:
+            waiting = tr("Hidden for blind reading") if is_blind else tr("Waiting to be screened")
+            marks = [Mark(waiting, QUIET, "eye-off-outline" if is_blind else "timer-sand")]
+        self.found.show_marks(marks)
+        self.gauge.show_result(result if isinstance(result, Screened) else None)
+        self._found.setVisible(bool(marks) or result is not None)
+        self.cavities.refresh()
+        self.risks.show_marks(list(words.risks(study, context)) if study else [])
+        self._risks.setVisible(study is not None)
+        self.tests.show_marks([] if is_blind else list(words.tests(context)))
+        self._tests.setVisible(bool(self.tests.marks))
+        self.unfold.setVisible(result is not None)
+        is_wanted = study and result and not self.details.isHidden()
+        self.details.setText(
+            "\n\n".join(words.details(session.desk, study, result)) if study and result and is_wanted else ""
         )
 
-    def _show_scan(self, scan: Measured | None) -> None:
-        kind = scan.tb_type if scan else None
-        self._kind.setVisible(kind is not None)
-        if kind:
-            lines = [f"{tr(TASKS['tb-type'][name])}: {percent(chance)}" for name, chance in kind.likeliest_first]
-            lines += [
-                tr("{title}: not learned").format(title=title)
-                for name, title in titles(TASKS["tb-type"]).items()
-                if name not in kind.chances
-            ]
-            self.tb_type.setText("\n".join([*lines, tr("From the model {model}.").format(model=kind.model)]))
-        self._hollows.setVisible(scan is not None)
-        if (cavities := scan.cavities if scan else ()) != self._listed or not self.cavities.count():
-            self._listed = cavities
-            self.cavities.clear()
-            self.cavities.addItems(list(map(_cavity_text, cavities)) or [tr("None found")])
-            self.cavities.setEnabled(bool(cavities))
-            self.cavities.setFixedHeight(min(self.cavities.count(), 5) * self.cavities.sizeHintForRow(0) + 12)
-
-    def _show_score(self, result: Result | None) -> None:
-        self._score.setVisible(isinstance(result, Screened))
-        if isinstance(result, Screened):
-            desk = self._session.desk
-            self.gauge.result = result
-            self.gauge.update()
-            lines = [
-                f"{result.model}"
-                + (
-                    f": {', '.join(f'{member.name} {score_text(member.score)}' for member in result.members)}"
-                    if result.members
-                    else ""
-                )
-            ]
-            own = desk.choices.calibration(result.model_hash)
-            shipped = desk.models.tb.bands if desk.models.tb.name == result.model else None
-            if bands := own.bands if own else shipped:
-                rate = desk.settings.prevalence
-                chance = bands.chance_of_tb(result.thresholds.band(result.score), rate)
-                origin = tr("from your own films") if own else tr("from public films")
-                lines.insert(
-                    0,
-                    tr(
-                        "If {percent} of those you screen have TB, about {percent2} with a score in this "
-                        "band do ({origin})."
-                    ).format(percent=percent(rate), percent2=percent(chance), origin=origin),
-                )
-            self.meaning.setText("\n".join(lines))
-
-
-def _cavity_text(cavity: Cavity) -> str:
-    side = tr("Right lung") if cavity.is_right else tr("Left lung")
-    return tr("{side}, {diameter_mm:.0f} mm, slice {place}").format(
-        side=side, diameter_mm=cavity.diameter_mm, place=cavity.place[0] + 1
-    )
+    def _show_step(self, study: Study | None) -> None:
+        is_shown = study is not None and not self._session.query.is_blind
+        self._step_card.setVisible(is_shown)
+        case = self._session.desk.people.case(study.person_id) if study and study.person_id and is_shown else None
+        if case:
+            title, why, colour = case.due.step.title, case.due.why, _STEP_COLOURS.get(case.due.step, ACCENT)
+            if case.is_overdue:
+                why.append(tr("Overdue: due since {date}", date=case.due.since))
+        else:
+            title, colour = tr("Not followed up"), QUIET
+            why = [tr("This film is in a collection, for labelling and training only.")]
+        self.step.setText(title if is_shown else "")
+        widgets.show_text(self.why, "\n".join(why) if is_shown else "")
+        for name, button in self._step_buttons.items():
+            button.setVisible(case is not None and _STEP_ACTIONS.get(case.due.step) == name)
+        if colour != self._colour:
+            self._colour = colour
+            self.step.setStyleSheet(f"color: {colour};")

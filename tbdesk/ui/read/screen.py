@@ -1,16 +1,12 @@
 """The Read screen: the list, the film, and what to do next."""
 
-from functools import partial
-
-from PySide6.QtWidgets import QTabWidget
-
-from tbdesk.desk.worklist.controller import is_read
-from tbdesk.domain.annotations import READING
 from tbdesk.domain.language import tr
 from tbdesk.ui import widgets
 from tbdesk.ui.actions import Action, Menu
-from tbdesk.ui.panels.patient import PatientPanel
-from tbdesk.ui.read.panel import TriagePanel
+from tbdesk.ui.read.commands import ReadCommands
+from tbdesk.ui.read.deciding import Deciding, DecisionBar, LastDecision
+from tbdesk.ui.read.panel import ReadPanel
+from tbdesk.ui.read.typing import TypingGuard
 from tbdesk.ui.screen import Shell
 from tbdesk.ui.studies.pane import StudyScreen
 
@@ -18,36 +14,50 @@ from tbdesk.ui.studies.pane import StudyScreen
 class ReadScreen(StudyScreen):
     def __init__(self, shell: Shell) -> None:
         super().__init__(shell)
-        session = self.session
+        session, case = self.session, self.pane.case
+        commands = ReadCommands(self, session)
+        self.deciding = Deciding(self, session, case, commands.print_slip)
+        self.deciding.add_to(self.action)
+        commands.add_to(self.action)
+        for name in ("facts", "specimen", "result", "assess", "ending", "identity"):
+            self.action.add(None, Action(name, name, list, is_enabled=bool))
+        self.panel = ReadPanel(session, case, self.action)
         self.action.add(
-            Menu.STUDY,
-            *(
-                Action(
-                    kind,
-                    title,
-                    partial(self._decide, kind),
-                    key,
-                    is_enabled=lambda: session.current,
-                    is_checked=partial(self._is_decided, kind),
-                )
-                for kind, title, key in (
-                    ("refer", tr("Refer"), "Ctrl+R"),
-                    ("clear", tr("No referral"), "Ctrl+N"),
-                    ("retake", tr("Retake"), "Ctrl+T"),
-                )
+            Menu.VIEW,
+            Action(
+                "details",
+                tr("Details"),
+                self.panel.toggle_details,
+                "F7",
+                is_checked=lambda: not self.panel.details.isHidden(),
             ),
         )
-        self.panel = TriagePanel(session, self.action)
-        self.panel.place_chosen.connect(self.pane.case.go_to)
-        self.patient = PatientPanel(session)
-        tabs = QTabWidget()
-        tabs.addTab(widgets.scrolling(self.panel), tr("Triage"))
-        tabs.addTab(widgets.scrolling(self.patient), tr("Patient"))
-        self.set_panel(widgets.holder(widgets.column(tabs, self.panel.footer)))
+        self.bar = DecisionBar(self.deciding, case, self.action)
+        self.set_panel(widgets.holder(widgets.column(widgets.scrolling(self.panel), self.bar, spacing=0)))
+        # The full screen has no panel, so the last decision moves to the banner.
+        self.last_in_banner = LastDecision(self.deciding)
+        self.last_in_banner.text.setWordWrap(False)
+        self.last_in_banner.hide()
+        case.banner.top.insertWidget(1, self.last_in_banner)
+        self.pane.full_screen_changed.connect(
+            lambda is_full: self.last_in_banner.setVisible(is_full and self.isVisible())
+        )
+        self._guard = TypingGuard(self.pane)
+        case.banner.identity_wanted.connect(self.action["identity"].trigger)
+        case.shown.connect(self._refresh)
 
-    def _is_decided(self, kind: str) -> bool:
-        return bool(self.session.current and self.session.current.field(READING) == kind)
+    def enter(self) -> None:
+        super().enter()
+        self._guard.is_on = True
+        self._refresh()
 
-    def _decide(self, verdict: str) -> None:
-        if self.session.set_field(READING, verdict):
-            self.session.advance(is_read, tr("Saved. Every study in this list is read"))
+    def leave(self) -> None:
+        super().leave()
+        self._guard.is_on = False
+
+    def _refresh(self) -> None:
+        if self._guard.is_on:
+            self.panel.refresh()
+            self.bar.refresh()
+            if self.pane.is_full_screen:
+                self.last_in_banner.refresh()

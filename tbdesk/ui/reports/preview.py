@@ -1,15 +1,14 @@
 """A page is shown first, and can then be printed or saved."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QDialog, QFileDialog, QTextBrowser, QWidget
+from PySide6.QtWidgets import QDialog, QTextBrowser, QWidget
 
 from tbdesk.domain.language import tr
 from tbdesk.reports import pages, printing
-from tbdesk.ui import widgets
+from tbdesk.ui import files, widgets
 from tbdesk.ui.session import Session
 
 _MARGIN_PX = 24
@@ -36,12 +35,11 @@ class Sheet(QTextBrowser):
         self.setDocument(document)
         self._document = document  # Qt does not keep it alive.
 
-    def save(self, file_stem: str) -> bool:
-        name = QFileDialog.getSaveFileName(self, tr("Save as PDF…"), f"{file_stem}.pdf", "*.pdf")[0]
+    def save(self) -> bool:
         with self._session.attempt():
-            if name and self.page:
-                printing.write_pdf(self.page, Path(name))
-                self._session.said.emit(tr("Saved {target}", target=name))
+            if (page := self.page) and (target := files.choose_target(self, f"{page.name}.pdf")):
+                printing.write_pdf(page, target)
+                self._session.said.emit(tr("Saved {target}", target=target))
                 return True
         return False
 
@@ -59,9 +57,9 @@ class Sheet(QTextBrowser):
 
 
 class Preview(QDialog):
-    def __init__(self, parent: QWidget, session: Session, page: pages.Page, file_stem: str) -> None:
+    def __init__(self, parent: QWidget, session: Session, page: pages.Page) -> None:
         super().__init__(parent)
-        self.page, self._file_stem = page, file_stem
+        self.page = page
         self.setWindowTitle(page.title)
         self.sheet = Sheet(session)
         self.sheet.show_page(page)
@@ -80,7 +78,7 @@ class Preview(QDialog):
         self.finished.connect(self.deleteLater)
 
     def _save(self) -> None:
-        if self.sheet.save(self._file_stem):
+        if self.sheet.save():
             self.accept()
 
     def _print(self) -> None:
@@ -88,13 +86,13 @@ class Preview(QDialog):
             self.accept()
 
 
-def show_page(parent: QWidget, session: Session, make_page: Callable[[], pages.Page], file_stem: str) -> None:
+def show_page(parent: QWidget, session: Session, make_page: Callable[[], pages.Page]) -> None:
     """Makes a page in a thread, and shows it."""
 
     async def run() -> None:
         page = await session.desk.run(make_page)
         session.said.emit("")
-        Preview(parent.window(), session, page, file_stem).open()
+        Preview(parent.window(), session, page).open()
 
     session.leaving.emit()
     session.said.emit(tr("Making the page…"))

@@ -1,29 +1,30 @@
-"""The current study under its banner, and beside it the patient's earlier one."""
+"""The current study under its banner, and beside it another of the same person."""
 
 import asyncio
-import os
 
 import numpy as np
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QWidget
 
-from tbdesk.desk.worklist.lists import display_name
+from tbdesk.desk.worklist.context import ACCEPTED, DISMISSED, Context, cavities_of, context_of
 from tbdesk.desk.worklist.loading import Loader
-from tbdesk.desk.worklist.records import Row
+from tbdesk.desk.worklist.records import Row, Study
+from tbdesk.desk.worklist.thumbnails import Thumbnails
 from tbdesk.desk.worklist.viewing import Viewing
 from tbdesk.domain.annotations import LESIONS, MASK, pack, slice_mask_field, unpack_lesions
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.domain.language import tr
+from tbdesk.domain.results import Screened
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.masks import pack_mask
 from tbdesk.imaging.reading import Image
 from tbdesk.ui import widgets
 from tbdesk.ui.session import Session
-from tbdesk.ui.theme import OUTCOME_COLOURS
+from tbdesk.ui.studies.banner import Banner
+from tbdesk.ui.studies.strip import Strip
 from tbdesk.ui.viewer.drawing import Drawing
 from tbdesk.ui.viewer.painting import Layers
 from tbdesk.ui.viewer.viewer import Viewer
-from tbdesk.ui.wording import outcome_text, patient_line
 
 _READ_AHEAD = 3
 
@@ -31,8 +32,10 @@ _READ_AHEAD = 3
 class CasePanel(QWidget):
     viewing_changed = Signal()
     comparing_changed = Signal()
+    shown = Signal()
+    """The banner and `context` are up to date."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, thumbnails: Thumbnails) -> None:
         super().__init__()
         self._session = session
         self.loader = Loader(session.desk)
@@ -40,20 +43,18 @@ class CasePanel(QWidget):
         self.viewer, self.earlier = Viewer(self.layers), Viewer(self.layers)
         self.active = self.viewer
         self.drawing = Drawing(self.viewer)
-        self.is_comparing = False
+        self.is_comparing = self.is_opening = False
+        self.context = Context()
+        self._chosen: Study | None = None
         self._loading: asyncio.Task[None] | None = None
         self._masking: asyncio.Task[None] | None = None
         self._overlays_of: object = None
-        self.name, self.details, self.outcome = (
-            widgets.clipped_label("strong"),
-            widgets.clipped_label("quiet"),
-            widgets.label(role="strong", wrap=False),
-        )
-        title = widgets.row(self.name, self.outcome)
-        title.setStretch(0, 1)
-        self._viewers = widgets.row(self.viewer, self.earlier, spacing=0)
+        self.banner, self.strip = Banner(), Strip(thumbnails)
+        self.banner.earlier_wanted.connect(lambda: self.compare(not self.is_comparing))
+        self.strip.chosen.connect(lambda study: self.compare(study is not None, study))
+        self._viewers = widgets.row(self.viewer, self.earlier, self.strip, spacing=0)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        layout = widgets.column(widgets.column(title, self.details, margin=4, spacing=0), self._viewers, spacing=0)
+        layout = widgets.column(self.banner, self._viewers, spacing=0)
         layout.setStretch(1, 1)
         self.setLayout(layout)
         self.earlier.hide()
@@ -80,19 +81,27 @@ class CasePanel(QWidget):
             elif not canvas.has_tool:
                 canvas.unsetCursor()
 
-    def compare(self, is_comparing: bool) -> None:
-        self.is_comparing = is_comparing
+    @property
+    def beside(self) -> Study | None:
+        """The study next to the current one: the chosen one, or else the earlier visit's, or another of this visit."""
+        if not self.is_comparing:
+            return None
+        return self._chosen or next(iter([*self.context.earlier, *self.context.same_visit]), None)
+
+    def compare(self, is_comparing: bool, study: Study | None = None) -> None:
+        self.is_comparing, self._chosen = is_comparing, study
+        self.strip.show_studies(self.context, self.beside)
         self.earlier.setVisible(is_comparing)
         self._activate(self.viewer)
         self._start_loading()
         self.comparing_changed.emit()
 
     def go_to(self, place: tuple[int, int, int]) -> None:
-        """Shows a voxel of the current scan, under the crosshair."""
+        """Brings each plane of the current scan to a voxel."""
         if (viewing := self.viewer.viewing) and viewing.is_volume:
             for axis, index in enumerate(place):
                 viewing.go_to(axis, index)
-            self.layers.crosshair = True
+            self.layers.findings = True
             self.refresh()
 
     def refresh(self) -> None:
@@ -109,7 +118,7 @@ class CasePanel(QWidget):
         if self._masking:
             self._masking.cancel()
         self.drawing.clear()
-        self.active, self._overlays_of = self.viewer, None
+        self.active, self._overlays_of, self._chosen, self.is_opening = self.viewer, None, None, row is not None
         if row and (film := self.loader.ready(row)):
             self._show_image(row, film)
         else:
@@ -131,33 +140,31 @@ class CasePanel(QWidget):
             try:
                 self._show_image(row, await self.loader.load(row))
             except UnusableImage as error:
-                self.viewer.show_study(None, message=tr("This study cannot be shown.\n{error}").format(error=error))
+                self.is_opening = False
+                self.viewer.show_study(None, message=tr("This study cannot be shown.\n{error}", error=error))
         if self.is_comparing:
-            await self._load_earlier(row)
+            await self._load_beside()
         ahead = session.rows[session.position + 1 : session.position + 1 + _READ_AHEAD]
         await self.loader.read_ahead([*filter(None, [session.worklist.next_to_do()]), *ahead])
 
-    async def _load_earlier(self, row: Row) -> None:
-        earlier = self._session.desk.records.earlier(row.study) if row.study else None
-        if earlier is None:
-            self.earlier.show_study(None, message=tr("There is no earlier study of this patient."))
+    async def _load_beside(self) -> None:
+        if (other := self.beside) is None:
+            self.earlier.show_study(None, message=tr("There is no other study of this person."))
             return
         try:
-            viewing = Viewing(await self.loader.load(earlier.row))
+            viewing = Viewing(await self.loader.load(other.row))
         except UnusableImage as error:
-            self.earlier.show_study(
-                None,
-                message=tr("The study of {date} cannot be shown.\n{error}").format(
-                    date=earlier.header.date, error=error
-                ),
-            )
+            self.earlier.show_study(None, message=tr("This study cannot be shown.\n{error}", error=error))
             return
-        self.earlier.show_study(viewing, f"EARLIER\n{earlier.header.date}")
-        viewing.mask, viewing.heatmap = await self._session.desk.run(self.loader.overlays, earlier, viewing.image)
+        title = tr("EARLIER VISIT") if other in self.context.earlier else tr("SAME VISIT")
+        self._show_marks(other, viewing)
+        self.earlier.show_study(viewing, f"{title}\n{other.header.date}")
+        viewing.mask, viewing.heatmap = await self._session.desk.run(self.loader.overlays, other, viewing.image)
         self.earlier.refresh()
 
     def _show_image(self, row: Row, image: Image) -> None:
-        self.viewer.show_study(Viewing(image), "\n".join(filter(None, (display_name(row), row.header.date))))
+        self.is_opening = False
+        self.viewer.show_study(Viewing(image), row.header.date)
         self._show_content()
 
     def _explain_emptiness(self) -> None:
@@ -167,28 +174,37 @@ class CasePanel(QWidget):
                 message = tr("Choose a study in the list, or press Page Down.")
             elif session.is_listing:
                 message = tr("Looking for images…")
+            elif session.counts.total():
+                message = tr("Nothing in this list fits the search or the filter.")
             else:
-                message = (
-                    tr("Nothing in this list fits.")
-                    if session.counts.total()
-                    else tr("No studies here. File > Open folder opens another.")
-                )
+                message = tr("No studies here. File > Open a folder opens another.")
             self.viewer.show_study(None, message=message)
 
     def _show_content(self) -> None:
         row, is_blind = self._session.current, self._session.query.is_blind
         self.layers.is_blind = is_blind
-        self.name.setText(display_name(row) if row else "")
-        self.details.setText(
-            patient_line(row) + (f" · {os.path.basename(row.source.path)}" if row.header.name else "") if row else ""
-        )
-        self.outcome.setText(outcome_text(row.outcome) if row and not is_blind else "")
-        self.outcome.setStyleSheet(f"color: {OUTCOME_COLOURS[row.outcome if row else None]};")
+        study = self._session.study
+        self.context = context_of(self._session.desk, study)
+        self.banner.show_study(row, self.context, is_blind)
+        self.strip.show_studies(self.context, self.beside)
+        if study and self.viewer.viewing:
+            self._show_marks(study, self.viewer.viewing)
         if not self.drawing.is_busy:
             self.drawing.lesions = unpack_lesions(row.field(LESIONS)) if row else []
             if row and (viewing := self.viewer.viewing):
                 self._show_overlays(row, viewing)
         self.refresh()
+        self.shown.emit()
+
+    def _show_marks(self, study: Study, viewing: Viewing) -> None:
+        desk = self._session.desk
+        if viewing.is_volume:
+            judged = cavities_of(desk, study)
+            viewing.cavities = [(cavity, verdict == ACCEPTED) for cavity, verdict in judged if verdict != DISMISSED]
+        elif isinstance(result := desk.records.result(study), Screened):
+            viewing.findings, viewing.heart = result.present(study.facts.age), result.heart
+        else:
+            viewing.findings, viewing.heart = (), None
 
     def _show_overlays(self, row: Row, viewing: Viewing) -> None:
         state = self._overlay_state(row, viewing)

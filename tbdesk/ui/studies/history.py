@@ -21,7 +21,7 @@ def show_history(parent: QWidget, session: Session) -> None:
         return
     with session.attempt():
         study = session.desk.study_of(row)
-        edits = session.desk.records.edits.history(study.id)
+        edits = session.desk.editor.history(study)
         rows = [
             (
                 datetime.fromisoformat(made).astimezone().strftime("%Y-%m-%d %H:%M:%S"),

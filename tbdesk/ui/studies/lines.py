@@ -1,19 +1,21 @@
 """What the list and the banner say of a study."""
 
 import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.worklist.lists import Query, display_name
-from tbdesk.desk.worklist.records import Row
-from tbdesk.domain.annotations import READING, label_field
+from tbdesk.desk.worklist.records import Row, Study
+from tbdesk.domain.annotations import label_field
+from tbdesk.domain.findings import KINDS, Effect
 from tbdesk.domain.language import tr
 from tbdesk.domain.people.records import VERDICTS
 from tbdesk.domain.tasks import TASKS
-from tbdesk.domain.triage import Outcome
+from tbdesk.domain.triage import Outcome, outcome_title
 from tbdesk.screening.calls import is_volume
 from tbdesk.ui.theme import ACCENT, OUTCOME_COLOURS, QUIET, WARNING
-from tbdesk.ui.wording import outcome_text, score_text
+from tbdesk.ui.wording import score_text
 
 OUTCOME_ICONS = {
     Outcome.TB: "alert-circle",
@@ -57,6 +59,8 @@ def describe(desk: Desk, query: Query, row: Row, shows_label: bool = False) -> L
     warnings = []
     if row.is_missing:
         warnings.append(Mark(tr("The file is missing"), WARNING, "file-question-outline"))
+    if row.study:
+        warnings += _warnings(desk, row.study, query.is_blind)
     return Line(
         name,
         row.header.patient_id,
@@ -64,16 +68,45 @@ def describe(desk: Desk, query: Query, row: Row, shows_label: bool = False) -> L
         "" if query.is_blind else score_text(row.score),
         _label(row, query.task) if shows_label else _decision(row),
         warnings,
-        "axis-arrow" if is_volume(row.source) else "image-outline",
+        stand_in(row),
     )
 
 
 def outcome_mark(row: Row) -> Mark:
-    return Mark(outcome_text(row.outcome), OUTCOME_COLOURS[row.outcome], OUTCOME_ICONS[row.outcome])
+    study, outcome = row.study, row.outcome
+    title = tr("Waiting") if study is None or outcome is None else outcome_title(outcome, study.facts)
+    return Mark(title, OUTCOME_COLOURS[outcome], OUTCOME_ICONS[outcome])
+
+
+def stand_in(row: Row) -> str:
+    return "axis-arrow" if is_volume(row.source) else "image-outline"
+
+
+def view_text(row: Row) -> str:
+    if is_volume(row.source):
+        return tr("Scan")
+    if row.source.header.view == "lateral":
+        return tr("Lateral")
+    return tr("Not usable") if row.outcome is Outcome.NOT_SCREENED else tr("Frontal")
+
+
+def _warnings(desk: Desk, study: Study, is_blind: bool) -> Iterator[Mark]:
+    if study.is_in_collection:
+        yield Mark(tr("For training only"), QUIET, "school-outline")
+    if not desk.records.is_current(study):
+        yield Mark(tr("From an older version"), QUIET, "update")
+    if study.row.source.header.view == "lateral":
+        yield Mark(tr("Lateral"), QUIET, "rotate-3d-variant")
+    for name in study.summary.findings if study.summary and not is_blind else ():
+        # The outcome already tells of the findings that change it.
+        if (kind := KINDS.get(name)) and kind.effect is not Effect.REVIEW and kind.is_judged_at(study.facts.age):
+            yield Mark(tr(kind.title), WARNING, "alert-outline")
+    for other in desk.people.may_be(study.person_id) if study.is_unsure else ():
+        yield Mark(tr("May be {other}", other=other.name or other.patient_id), WARNING, "account-question")
 
 
 def _decision(row: Row) -> Mark | None:
-    verdict = row.field(READING)
+    verdict = row.study.reading if row.study else ""
     return Mark(tr(VERDICTS[verdict]), ACCENT, VERDICT_ICONS[verdict]) if verdict else None
 
 

@@ -29,7 +29,8 @@ class StudyPane(QStackedWidget):
         self._shell, self._session = shell, shell.session
         self.action = ActionSet(self)
         self.worklist = WorklistPanel(shell.session)
-        self.case = CasePanel(shell.session)
+        self.case = CasePanel(shell.session, self.worklist.thumbnails)
+        self.worklist.thumbnail_made.connect(self.case.strip.show_pictures)
         self.tools = Tools(shell.session, self.case)
         self.tool_action = self.tools.tool_action
         self.is_full_screen = False
@@ -105,7 +106,7 @@ class StudyPane(QStackedWidget):
         self.tools.add_to(self.action)
         add(
             Menu.VIEW,
-            Action("window_again", tr("Leave the tool, the search or the full screen"), self._escape, "Esc"),
+            Action("escape", tr("Leave the tool, the search or the full screen"), self._escape, "Esc"),
             Action("worklist", tr("List"), self._toggle_list, "F9", is_checked=lambda: not self.worklist.isHidden()),
             Action(
                 "full_screen",
@@ -174,6 +175,7 @@ class StudyScreen(Screen):
         self.pane.show()
         self.pane.panels.setCurrentWidget(self._panel)
         self.pane.worklist.show_labels(self.shows_labels)
+        self.pane.case.banner.settle.setVisible("identity" in self.action)
         self.pane.take_focus()
 
     def leave(self) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TypeVar
 
+from PySide6.QtCore import QPointF
 from PySide6.QtGui import QAction, QTransform
 from PySide6.QtWidgets import QFrame, QMenu, QToolButton, QWidget, QWidgetAction
 
@@ -24,6 +25,8 @@ T = TypeVar("T")
 _PRESET_KEYS = "123456789"
 _FAR = 10**9
 _BAR_PX = 36
+_NUDGE_PX = 24
+_ARROWS = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
 
 
 class Tools:
@@ -105,6 +108,7 @@ class Tools:
                 "compare",
                 is_checked=lambda: case.is_comparing,
             ),
+            Action("compare_next", tr("Compare with the person's next study"), self._compare_next, "Shift+K"),
         )
         actions.add(
             Menu.VIEW,
@@ -134,6 +138,13 @@ class Tools:
                 for number, key in enumerate(_PRESET_KEYS)
             ),
         )
+        for key, (x, y) in _ARROWS.items():
+            moved = QPointF(x, y) * _NUDGE_PX
+            actions.add(
+                None,
+                Action(f"contrast_{key}", key, partial(self._drag_window, moved), f"Ctrl+{key}", repeats=True),
+                Action(f"pan_{key}", key, partial(self._pan, -moved), f"Alt+{key}", repeats=True),
+            )
 
     def toolbar(self, actions: ActionSet) -> QWidget:
         def button(name: str) -> QToolButton:
@@ -204,6 +215,17 @@ class Tools:
 
     def _zoom(self, factor: float) -> None:
         self._case.active.active.zoom_by(factor)
+
+    def _pan(self, moved: QPointF) -> None:
+        self._case.active.active.pan_by(moved)
+
+    def _drag_window(self, moved: QPointF) -> None:
+        self._case.active.active.move_window(moved)
+
+    def _compare_next(self) -> None:
+        case = self._case
+        others = [*case.context.earlier, *case.context.same_visit]
+        case.compare(True, _after(case.beside, others) if case.beside in others else None)
 
     def _turn(self, by: QTransform) -> None:
         self._case.active.active.turn(by)

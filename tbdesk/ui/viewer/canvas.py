@@ -139,9 +139,9 @@ class Canvas(QWidget):
             self._last = self.pointer
         match self._drag:
             case "window":
-                self._move_window(self.viewing, moved)
+                self.move_window(moved)
             case "pan":
-                self._pan += moved
+                self.pan_by(moved)
             case "zoom":
                 self.zoom_by(math.exp(-moved.y() / 150), self._pressed_at)
             case "crosshair":
@@ -186,8 +186,14 @@ class Canvas(QWidget):
             self.viewing.go_to(self.axis, self.viewing.cursor[self.axis] + (up if self.viewing.is_volume else -up))
             self.changed.emit()
 
-    def _move_window(self, viewing: Viewing, moved: QPointF) -> None:
+    def pan_by(self, moved: QPointF) -> None:
+        self._pan += moved
+        self.update()
+
+    def move_window(self, moved: QPointF) -> None:
         """Right widens and down darkens."""
+        if (viewing := self.viewing) is None:
+            return
         curve = viewing.curve
         darker = -1 if viewing.film(self.axis).low_is_white != viewing.is_inverted else 1
         level = curve.level + darker * moved.y() * curve.width / _DRAG_PX_FOR_A_WINDOW
