@@ -55,7 +55,7 @@ def train(run: Run, checkpoint: Path) -> dict[str, Any]:
     keras.utils.set_random_seed(0)
     keras.config.set_dtype_policy(run.precision)
     if isinstance(recipe, VolumeRecipe):
-        model, loss = volumes.network(recipe, "mdr", 2), losses.class_loss
+        model, loss = volumes.network(recipe, 2), losses.class_loss
     else:
         model, loss = assembly.network(recipe, None), losses.loss_for(recipe)
     rng, drawn = np.random.default_rng(0), []

@@ -5,8 +5,6 @@ import dataclasses
 
 import numpy as np
 import pytest
-from tbdesk.reports.folded_text import describe_training
-from tbdesk.training.splitting import with_copies_joined
 
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.facts import Facts, Lab

@@ -7,9 +7,6 @@ import cv2
 import keras
 import numpy as np
 import pytest
-from tbdesk.training.export import _compact, load_weights
-from tbdesk.training.fitting import fit
-from tbdesk.training.splitting import folds
 
 from tbdesk.domain.annotations import Lesion
 from tbdesk.domain.errors import UserError

@@ -66,7 +66,7 @@ def train_volume_network(
     recipe: VolumeRecipe, scans: Sequence[Example], folder: Path, context: TrainingContext
 ) -> Bundle:
     def build() -> keras.Model:
-        return volumes.network(recipe, context.task.name, len(context.classes))
+        return volumes.network(recipe, len(context.classes))
 
     def watch() -> float:
         inputs = ([volume_input(scan.values)[None], scan.person[None]][: len(model.inputs)] for scan in watched)

@@ -5,9 +5,10 @@ from typing import Any
 import keras
 from keras import layers, ops
 
-from tbdesk.training.recipes import Recipe
+from tbdesk.training.recipes import VolumeRecipe
 
-_SEVEN_FILTERS = {"mdr": (20, 15, 15, 15, 32, 64, 128), "tb-type": (35, 60, 60, 60, 92, 92, 128)}
+_FILTERS_FOR_TWO_CLASSES = (20, 15, 15, 15, 32, 64, 128)
+_FILTERS_FOR_MORE = (35, 60, 60, 60, 92, 92, 128)
 _PYRAMID = (1, 2, 4)
 
 
@@ -50,14 +51,14 @@ class PyramidPool(layers.Layer):
         return ops.concatenate(levels, axis=1)
 
 
-def network(recipe: Recipe, task: str, label_count: int) -> keras.Model:
+def network(recipe: VolumeRecipe, label_count: int) -> keras.Model:
     """From a volume, age and sex to a logit for each label. Only one of the networks looks at age and sex."""
     is_any_size = recipe.preparation == "lung-box-any-size"
     volume = keras.Input((None, None, None, 1) if is_any_size else (recipe.slices, recipe.input_px, recipe.input_px, 1))
     person = keras.Input((2,))
     match recipe.architecture:
         case "seven-conv":
-            x = _seven_convolutions(volume, _SEVEN_FILTERS[task])
+            x = _seven_convolutions(volume, _FILTERS_FOR_TWO_CLASSES if label_count == 2 else _FILTERS_FOR_MORE)
         case "conv48" | "conv68":
             x = _block(MaxPool(2, 2)(volume), 4 if recipe.architecture == "conv48" else 6, 3)
             x = layers.Dropout(0.5)(PyramidPool()(_block(MaxPool(2, 2)(x), 8, 3)))
