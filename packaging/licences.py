@@ -14,9 +14,10 @@ _COMMON = Path("/usr/share/common-licenses")
 _PREFACE = """tbdesk holds the works below, each under its own licence.
 
 Qt and PySide6 are used under the LGPL, version 3. They lie as separate libraries in _internal/PySide6, where
-you may replace them, and their source is at https://download.qt.io. The models start from DINOv2 (Meta) and
-timm's EfficientNet, both under the Apache License 2.0. Each model's CARD.md, under _internal/tbdesk/_resources,
-names its training data and their terms.
+you may replace them, and their source is at https://download.qt.io. So are libheif and libde265, which come with
+pi_heif, and whose source is at https://github.com/strukturag. The icons are Material Design Icons, and the models
+start from DINOv2 (Meta) and timm's EfficientNet, all under the Apache License 2.0. Each model's CARD.md, under
+_internal/tbdesk/_resources, names its training data and their terms.
 """
 
 

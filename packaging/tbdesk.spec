@@ -1,6 +1,7 @@
 # The one-folder app, for Linux and Windows. packaging/build.py runs it.
 import importlib.util
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -10,6 +11,7 @@ root = Path(SPECPATH).parent
 is_linux = sys.platform == "linux"
 
 datas = [(root / "resources", "tbdesk/_resources"), *collect_data_files("highdicom")]
+datas += collect_data_files("qtawesome", includes=["fonts/materialdesignicons6-*"])
 binaries = collect_dynamic_libs("ai_edge_litert")
 if importlib.util.find_spec("nvidia"):
     binaries += collect_dynamic_libs("nvidia", search_patterns=["*.so*", "ptxas"])
@@ -31,22 +33,36 @@ if is_linux:
 
 # These load by name, where PyInstaller cannot see it.
 hidden = [f"imagecodecs._{name}" for name in ("shared", "shared_cython", "imcd", "htj2k", "jpeg2k", "jpeg8", "jpegls", "zstd")]
+hidden += ["qtawesome"]  # Only found, for the sake of its font.
 for package in ("tbdesk", "pydicom.pixels", "ai_edge_litert._pywrap_tensorflow_interpreter_wrapper"):
     hidden += collect_submodules(package)
 
+# Other libraries name these, for features that tbdesk does not use.
+NEVER_IMPORTED = "tkinter readline mypy pytest hypothesis clang pip SimpleITK zxingcpp qtpy nibabel.testing nibabel.tests".split()
 analysis = Analysis(
     [root / "tbdesk" / "__main__.py"],
     pathex=[root],
     binaries=binaries,
     datas=datas,
     hiddenimports=hidden,
-    excludes=["tkinter", "readline", "mypy", "pytest", "clang", "pip", "PySide6.QtNetwork", "PySide6.QtQml", "PySide6.QtTest"],
+    excludes=[*NEVER_IMPORTED, *(f"PySide6.Qt{name}" for name in ("Network", "Qml", "Sql", "Test"))],
 )
-UNUSED = ("tensorflow/include/", "tensorflow/xla_aot_runtime_src/", "libLiteRtWebGpu", "pydicom/data/test_files", "pydicom/data/charset_files")
+UNUSED = re.compile(
+    "|".join(
+        [
+            "tensorflow/(include|xla_aot_runtime_src)/",
+            "libLiteRtWebGpu|ai_edge_litert/(vendors|tools)/",  # For phones and graphics cards.
+            "pydicom/data/(test|charset)_files",
+            "qtawesome/fonts/(?!materialdesignicons6-)",
+            "barcode/fonts/",
+            "PySide6/(Qt/)?translations/(?!qtbase_)",
+        ]
+    )
+)
 
 
 def used(entries):
-    return [entry for entry in entries if not any(part in Path(entry[0]).as_posix() for part in UNUSED)]
+    return [entry for entry in entries if not UNUSED.search(Path(entry[0]).as_posix())]
 
 
 archive = PYZ(analysis.pure)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
+import openpyxl
+import pi_heif
 from pydicom import uid
 from pydicom.pixels.encoders.base import RLELosslessEncoder
 
@@ -30,6 +32,7 @@ from tbdesk.models.cross_validated import CROSS_VALIDATED, CrossValidated, base_
 from tbdesk.models.graph import Graph
 from tbdesk.models.protocol import Inputs
 from tbdesk.screening.modality import PictureReader
+from tbdesk.sheets.tables import read_sheet
 
 EXPECTED = "expected.json"
 """Beside the shipped models: what each gave on two drawn films when it was built."""
@@ -61,13 +64,13 @@ _ENCODERS: dict[uid.UID, Callable[[np.ndarray], bytes | bytearray]] = {
         lambda pixels: imagecodecs.htj2k_encode(pixels, reversible=True),
     ),
 }
-_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000, ".jpg")
+_LOSSY = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000, ".jpg", ".webp")
 
 
 def decoders(folder: Path) -> str:
     failed = []
-    for form in (*READABLE_SYNTAXES, ".png", ".jpg", ".tif", ".bmp"):
-        is_deep = form not in (uid.JPEGBaseline8Bit, ".jpg", ".bmp")
+    for form in (*READABLE_SYNTAXES, ".png", ".jpg", ".tif", ".bmp", ".webp"):
+        is_deep = form not in (uid.JPEGBaseline8Bit, ".jpg", ".bmp", ".webp")
         pixels = chest()[::4, ::4].astype(np.uint16 if is_deep else np.uint8) * (16 if is_deep else 1)
         try:
             decoded = read_film(describe_image(_written(folder, form, pixels))).pixels
@@ -78,9 +81,11 @@ def decoders(folder: Path) -> str:
             is_right = False
         if not is_right:
             failed.append(form.name if isinstance(form, uid.UID) else form)
+    if not pi_heif.libheif_info()["decoders"]:  # It cannot write a picture to try.
+        failed.append(".heic")
     if failed:
         raise UserError(Message("Images in these forms cannot be read: {forms}", forms="; ".join(failed)))
-    return Message("{count} DICOM transfer syntaxes, PNG, JPEG, TIFF and BMP", count=len(READABLE_SYNTAXES))
+    return Message("{count} DICOM transfer syntaxes, PNG, JPEG, TIFF, BMP, WebP and HEIC", count=len(READABLE_SYNTAXES))
 
 
 def _written(folder: Path, form: str, pixels: np.ndarray) -> Path:
@@ -104,6 +109,19 @@ def ct_masks(folder: Path) -> str:
     if len(dice) < 4 or min(dice) < _LEAST_DICE:
         raise UserError(Message("The lungs of a drawn CT were not found where they are"))
     return Message("Dice {dice:.2f} on a drawn scan, as DICOM and as NIfTI", dice=min(dice))
+
+
+def sheets(folder: Path) -> str:
+    rows = [["patient_id", "name"], ["P1", "Иванова Мария"]]
+    (folder / "sheet.csv").write_text("".join(f"{';'.join(row)}\n" for row in rows), "utf-16")
+    workbook = openpyxl.Workbook()
+    for row in rows:
+        workbook.worksheets[0].append(row)
+    workbook.save(folder / "sheet.xlsx")
+    for name in ("sheet.csv", "sheet.xlsx"):
+        if [list(row.cells.values()) for row in read_sheet(folder / name, rows[0][:1], rows[0][1:])] != rows[1:]:
+            raise UserError(Message("What was saved did not come back"))
+    return Message("A workbook and a CSV file")
 
 
 def models(_: Path) -> str:

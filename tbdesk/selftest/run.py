@@ -44,6 +44,7 @@ def run_checks() -> Iterator[CheckResult]:
     planned: list[tuple[str, Callable[[Path], str], str]] = [
         (tr("Reading images"), checks.decoders, _REINSTALL),
         (tr("CT lung masks"), checks.ct_masks, _REINSTALL),
+        (tr("Reading sheets"), checks.sheets, _REINSTALL),
         (tr("Models"), checks.models, _REINSTALL),
         (tr("Storage"), _storage, to_translate("Check that the disk is not full")),
         (tr("Reports"), _reports, _REINSTALL),
