@@ -4,52 +4,81 @@ import asyncio
 import contextlib
 import signal
 from argparse import Namespace
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Callable, Collection
+from pathlib import Path
 
 from tbdesk.cli.shared import check_target, open_desk, say
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.feed.sending import Courier, check_pacs
+from tbdesk.desk.feed.sending import Courier, check_pacs, why_not_sent
 from tbdesk.desk.feed.service import BackgroundService
-from tbdesk.desk.reports import programme
+from tbdesk.desk.reports import lists, programme
+from tbdesk.desk.reports.line_list import line_list
 from tbdesk.desk.settings import setting_text
 from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message, tr_n
+from tbdesk.reports.cascade import Selection
 from tbdesk.reports.model_text import aligned
-from tbdesk.sheets.tables import write_sheet
+from tbdesk.reports.tables import Table
 
 
 def settings(arguments: Namespace) -> None:
     if bare := [change for change in arguments.changes if "=" not in change]:
-        raise UserError(f"“{bare[0]}” is not a change. Write name=value")
+        raise UserError(Message("“{text}” is not a change. Write name=value", text=bare[0]))
     with open_desk() as desk:
         desk.change_settings(dict(change.split("=", 1) for change in arguments.changes))
         print(aligned([(name, setting_text(value)) for name, value in desk.settings._asdict().items()]))
 
 
 def report(arguments: Namespace) -> None:
-    if (target := arguments.out) and target.suffix.lower() not in (".pdf", ".csv"):
-        raise UserError("--out must end in .pdf or .csv")
-    if target:
-        check_target(target, ".pdf", ".csv")
+    if target := arguments.out:
+        _check_output(target, ".pdf", ".csv")
     with open_desk() as desk:
-        if arguments.action == "summary":
-            listed = programme.summary(desk, by_day=arguments.by == "day")
+        table = _REPORTS[arguments.action](desk, arguments)
+        if target:
+            lists.save(table, target)
         else:
-            desk.open(arguments.paths)
-            opened = [row.study for row in desk.rows if row.study]
-            if arguments.paths and not opened:
-                raise UserError("Nothing there has been screened yet")
-            listed = programme.referrals(desk, opened or desk.records.studies.values())
-    if target is None:
-        print(aligned(listed.table), end="\n\n")
-    elif target.suffix.lower() == ".csv":
-        write_sheet(target, listed.table[0], listed.table[1:])
-    else:
-        from tbdesk.reports.printing import write_pdf  # Qt is slow to load.
+            print(aligned([table.columns, *([str(cell) for cell in row] for row in table.rows)]), end="\n\n")
+    print(*table.notes, sep="\n")
 
-        write_pdf(listed.page(desk.settings.clinic), target)
-    print(*listed.notes, listed.warning, sep="\n")
+
+def export_people(arguments: Namespace) -> None:
+    _check_output(arguments.file, ".csv")
+    with open_desk() as desk:
+        table = line_list(desk, _selection(desk, arguments), arguments.with_hiv)
+    lists.save(table, arguments.file)
+    say(
+        tr_n(
+            "{count} visit written to {file}", "{count} visits written to {file}", len(table.rows), file=arguments.file
+        )
+    )
+
+
+def _check_output(target: Path, *suffixes: str) -> None:
+    if target.suffix.lower() not in suffixes:
+        raise UserError(Message("The name of {file} must end in: {suffixes}", file=target, suffixes=" ".join(suffixes)))
+    check_target(target, *suffixes)
+
+
+def _selection(desk: Desk, arguments: Namespace) -> Selection:
+    return programme.select(desk, arguments.start, arguments.end, arguments.site)
+
+
+def _referrals(desk: Desk, arguments: Namespace) -> Table:
+    desk.open(arguments.paths)
+    opened = [row.study for row in desk.rows if row.study]
+    if arguments.paths and not opened:
+        raise UserError(Message("Nothing there has been screened yet"))
+    return lists.referrals(desk, opened or desk.records.studies.values())
+
+
+_REPORTS: dict[str, Callable[[Desk, Namespace], Table]] = {
+    "open": lambda desk, _: lists.open_cases(desk),
+    "specimens": lambda desk, _: lists.awaited_specimens(desk),
+    "referrals": _referrals,
+    "summary": lambda desk, arguments: programme.summary(desk, _selection(desk, arguments), arguments.by == "day"),
+}
 
 
 def serve(_: Namespace) -> None:
@@ -83,17 +112,11 @@ def _print_result(study: Study) -> None:
 def send_results(desk: Desk, studies: Collection[Study]) -> None:
     """Sends the studies' results to the PACS, with all others that it is owed."""
     with contextlib.closing(Courier(desk)) as courier:
-        left_out = len(studies) - courier.request(studies)
+        courier.request(studies)
         sent, waiting, problem = courier.send_owed()
     say(tr_n("{count} result sent to the PACS", "{count} results sent to the PACS", sent))
-    if left_out:
-        say(
-            tr_n(
-                "{count} study is not DICOM, and cannot be sent",
-                "{count} studies are not DICOM, and cannot be sent",
-                left_out,
-            )
-        )
+    for why, count in Counter(filter(None, map(why_not_sent, studies))).items():
+        say(tr_n("{count} study was not sent. {why}", "{count} studies were not sent. {why}", count, why=why))
     if courier.refusal:
         say(courier.refusal)
     if waiting:

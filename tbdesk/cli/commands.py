@@ -75,7 +75,7 @@ async def _screen(arguments: Namespace) -> None:
         if patients and plan.problems:
             say(indented("These rows of the patients sheet were not used in full:", plan.problems))
         rows = desk.opened.found_rows
-        write_results(desk.records, rows, arguments.out, masks, heatmaps, pdfs, dicoms)
+        write_results(desk, rows, arguments.out, masks, heatmaps, pdfs, dicoms)
         counts = count_outcomes(rows)
         outcomes = ", ".join(f"{counts[outcome]} {outcome.code}" for outcome in Outcome)
         say(f"{len(rows)} studies: {outcomes}; {desk.opened.skipped} other files skipped. Written to {arguments.out}")

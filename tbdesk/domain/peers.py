@@ -48,3 +48,8 @@ def parse_pacs(text: str) -> Peer | None:
             Message("“{text}” is not a PACS. Write its AE title, address and port, as PACS@192.168.1.5:104", text=text)
         )
     return Peer(checked_title(match["title"]), match["host"], int(match["port"]))
+
+
+def text_value(text: str) -> str:
+    """Returns text as one short DICOM value, which holds 64 characters and is parted in two by a backslash."""
+    return text.replace("\\", "/")[:64]

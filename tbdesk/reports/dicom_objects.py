@@ -1,4 +1,4 @@
-"""A result as DICOM: a secondary capture with the heatmap, and a structured report."""
+"""A result as DICOM: a secondary capture of the marked film, and a structured report. Both are in English."""
 
 import io
 import re
@@ -11,18 +11,20 @@ import highdicom
 import numpy as np
 from highdicom import sr
 from pydicom import Dataset, uid
-from pydicom.sr.coding import Code
 
 from tbdesk import __version__
-from tbdesk.domain.results import Screened
-from tbdesk.imaging.dicom.header import OWN_MAKE, open_dataset, text
-from tbdesk.reports.pages import disclaimer
+from tbdesk.domain.language import in_english
+from tbdesk.domain.peers import text_value
+from tbdesk.imaging.dicom.header import OWN_MAKE
+from tbdesk.imaging.dicom.tags import text
+from tbdesk.imaging.reading import header_dataset
 from tbdesk.reports.patient import PatientReport
+from tbdesk.reports.person import software_headline
+from tbdesk.reports.structured_report import content_of
 from tbdesk.workspace.revisions import Revision
 
-_SCHEME = "99TBDESK"
 _CAPTURE_SERIES, _REPORT_SERIES = 9001, 9002
-_BAND_PX = 56
+_LINE_PX, _CAPTION_PX = 24, 640
 _UID = re.compile(r"(?=.{3,64}$)\d+(\.\d+)+")
 # Each with the form that it must have. A source's faults are not passed on, unless they say who the patient is.
 _COPIED = {
@@ -43,9 +45,10 @@ _OPTIONAL = ("IssuerOfPatientID", "StudyDescription")
 
 def result_objects(report: PatientReport, picture: np.ndarray) -> list[bytes]:
     """Returns the capture and the report. The same revision gets the same UIDs, so a PACS keeps a repeat once."""
-    source, findings = _source(report), report.findings()
+    source = _source(report)
     revision, *replaced = report.revisions or [Revision.after(None)]
-    with warnings.catch_warnings(action="ignore"):  # They would quote a name that is not in two parts.
+    # highdicom's warnings would quote a name that is not in two parts.
+    with in_english(), warnings.catch_warnings(action="ignore"):
         capture = highdicom.sc.SCImage.from_ref_dataset(
             source,
             _captioned(picture, report, revision),
@@ -63,10 +66,10 @@ def result_objects(report: PatientReport, picture: np.ndarray) -> list[bytes]:
         capture.PatientOrientation, capture.Laterality, capture.BurnedInAnnotation = [], "", "YES"
         if replaced:
             capture.DerivationDescription = f"Replaces {replaced[0].uid_of('capture')}"
-        evidence: list[Dataset] = [source, capture] if "SOPInstanceUID" in source else [capture]
+        original = source if "SOPInstanceUID" in source else None
         structured = sr.ComprehensiveSR(
-            evidence,
-            _content(report, findings, evidence),
+            [capture] if original is None else [original, capture],
+            content_of(report, original, capture, picture.shape),
             series_instance_uid=revision.uid_of("report series"),
             series_number=_REPORT_SERIES,
             sop_instance_uid=revision.uid_of("report"),
@@ -87,20 +90,25 @@ def _reference(revision: Revision, source: Dataset) -> Dataset:
 
 
 def _source(report: PatientReport) -> Dataset:
-    """The source's patient and study. A picture file has neither, and gets a study of its own."""
+    """Returns the source's patient and study.
+
+    A picture file has neither, and a header with the wrong ID has someone else's. Both get a study of their own.
+    """
     header, made = report.source.header, Dataset()
-    if report.source.kind in ("dicom", "slices"):
-        original = open_dataset(report.source.files[0], with_pixels=False)
+    if report.source.kind in ("dicom", "slices") and not report.has_wrong_id:
+        original = header_dataset(report.source)
     else:
         original = Dataset()
-        original.PatientID, original.PatientSex = header.patient_id.replace("\\", "/"), header.sex
+        original.PatientID, original.IssuerOfPatientID = text_value(header.patient_id), text_value(header.issuer)
+        original.PatientName, original.PatientSex = text_value(header.name), header.sex
+        original.PatientBirthDate, original.StudyDate = header.birth_date.replace("-", ""), header.date.replace("-", "")
     for keyword, form in _COPIED.items():
         is_sound = re.fullmatch(form, value := text(original, keyword))
         if is_sound or keyword not in _OPTIONAL:
             setattr(made, keyword, value if is_sound else "")
     uids = {key: text(original, key) for key in ("SeriesInstanceUID", "SOPClassUID", "SOPInstanceUID")}
     study = text(original, "StudyInstanceUID")
-    made.StudyInstanceUID = study or _uid("study", report.study_id)
+    made.StudyInstanceUID = study or _study_uid(report.study_id)
     if study and all(map(_UID.fullmatch, uids.values())):
         for keyword, value in uids.items():
             setattr(made, keyword, value)
@@ -108,32 +116,26 @@ def _source(report: PatientReport) -> Dataset:
 
 
 def _captioned(picture: np.ndarray, report: PatientReport, revision: Revision) -> np.ndarray:
+    """The caption says what matters by itself, for a PACS that takes no structured reports."""
+    lines = [report.headline.words]
+    if report.state:
+        lines.append(f"Next step: {report.state.due.step.title}")
+        if report.state.unsure:
+            lines.append("Check who this is: another record may be the same person")
+        if report.headline.code != report.opinion.code:
+            lines.append(software_headline(report.opinion).words)
+    if report.child_warning():
+        lines.append("The TB score is not validated under 15 years")
+    if film := report.screened:
+        lines += [f"{number}. {finding.title}" for number, finding in enumerate(film.lung_findings, start=1)]
+    lines.append(f"Made by tbdesk. Not for diagnosis. Revision {revision.number}")
     rows, columns = picture.shape[:2]
-    framed = cv2.copyMakeBorder(picture, 0, _BAND_PX, 0, max(0, 640 - columns), cv2.BORDER_CONSTANT, value=(0, 0, 0))
-    # In English whatever the window's language, since OpenCV draws few letters.
-    outcome = "no TB signs" if report.outcome.code == "normal" else report.outcome.code.replace("_", " ").upper()
-    for line, words in enumerate((f"tbdesk triage: {outcome}", f"Not for diagnosis. Revision {revision.number}.")):
-        cv2.putText(
-            framed, words, (10, rows + 22 + 24 * line), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255,) * 3, 1, cv2.LINE_AA
-        )
+    below, beside = _LINE_PX * len(lines) + 8, max(0, _CAPTION_PX - columns)
+    framed = cv2.copyMakeBorder(picture, 0, below, 0, beside, cv2.BORDER_CONSTANT, value=(0, 0, 0))
+    for number, words in enumerate(lines, start=1):
+        place = (10, rows + _LINE_PX * number)
+        cv2.putText(framed, words, place, cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255, 255, 255), 1, cv2.LINE_AA)
     return framed
-
-
-def _content(report: PatientReport, findings: list[tuple[str, str]], evidence: list[Dataset]) -> Dataset:
-    has = sr.RelationshipTypeValues.CONTAINS
-    triage = Code(report.outcome.code, _SCHEME, report.verdict[:64])
-    items: list[sr.ContentItem] = [sr.CodeContentItem(Code("triage", _SCHEME, "TB triage"), triage, has)]
-    if isinstance(report.result, Screened):
-        name, unit = Code("tb_score", _SCHEME, "TB score"), Code("1", "UCUM", "no units")
-        items.append(sr.NumContentItem(name, round(report.result.score, 6), unit, relationship_type=has))
-    lines = [*(f"{title}: {words}" for title, words in findings), disclaimer()]
-    items += [sr.TextContentItem(Code("121071", "DCM", "Finding"), line, has) for line in lines]
-    roles = (Code("121112", "DCM", "Source of Measurement"), Code("121200", "DCM", "Illustration of ROI"))
-    for role, image in zip(roles[-len(evidence) :], evidence, strict=True):
-        items.append(sr.ImageContentItem(role, image.SOPClassUID, image.SOPInstanceUID, relationship_type=has))
-    root = sr.ContainerContentItem(Code("18748-4", "LN", "Diagnostic Imaging Report"), is_content_continuous=False)
-    root.ContentSequence = sr.ContentSequence(items)
-    return root
 
 
 def _encoded(made: Dataset, source: Dataset, clinic: str, revision: Revision) -> bytes:
@@ -144,11 +146,11 @@ def _encoded(made: Dataset, source: Dataset, clinic: str, revision: Revision) ->
     moment = datetime.fromisoformat(revision.made).astimezone()
     made.ContentDate = made.SeriesDate = made.InstanceCreationDate = f"{moment:%Y%m%d}"
     made.ContentTime = made.SeriesTime = made.InstanceCreationTime = f"{moment:%H%M%S}"
-    made.InstitutionName = clinic.replace("\\", "/").encode()[:64].decode(errors="ignore")
+    made.InstitutionName = text_value(clinic).encode()[:64].decode(errors="ignore")
     buffer = io.BytesIO()
     made.save_as(buffer, enforce_file_format=True)
     return buffer.getvalue()
 
 
-def _uid(*parts: str) -> str:
-    return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, ascii(parts)).int}"
+def _study_uid(study_id: str) -> str:
+    return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, ascii(('study', study_id))).int}"

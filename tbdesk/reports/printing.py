@@ -24,7 +24,7 @@ from PySide6.QtGui import (
 from tbdesk.domain.files import write_whole
 from tbdesk.domain.language import tr
 from tbdesk.domain.resources import RESOURCES
-from tbdesk.reports.pages import PICTURE, WIDTH_PX, Page, paragraph
+from tbdesk.reports.pages import WIDTH_PX, Page, notice
 
 _FONT = "DejaVu Sans" if sys.platform == "linux" else "Segoe UI"
 _NUMBER_PX = 24
@@ -50,12 +50,12 @@ def document(page: Page) -> QTextDocument:
     made.setDefaultFont(QFont(_FONT))
     made.setUseDesignMetrics(True)
     made.setDocumentMargin(0)
-    if page.picture is not None:
-        rows, columns = page.picture.shape[:2]
-        image = QImage(page.picture.data, columns, rows, 3 * columns, QImage.Format.Format_RGB888)
-        made.addResource(QTextDocument.ResourceType.ImageResource, QUrl(PICTURE), image.copy())
+    for name, picture in page.pictures.items():
+        rows, columns = picture.shape[:2]
+        image = QImage(picture.data, columns, rows, 3 * columns, QImage.Format.Format_RGB888)
+        made.addResource(QTextDocument.ResourceType.ImageResource, QUrl(name), image.copy())
     warning = tr("This computer has no font for some of the letters here. Check each name by hand.")
-    made.setHtml(paragraph(warning * lacks_font(page.html), "font-size: 13px; color: black") + page.html)
+    made.setHtml(notice(warning) + page.html if lacks_font(page.html) else page.html)
     made.setTextWidth(WIDTH_PX)
     return made
 
@@ -84,7 +84,10 @@ def paint(page: Page, device: QPagedPaintDevice) -> None:
             if count > 1:
                 painter.setFont(font)
                 place = QRectF(0, height, width, _NUMBER_PX)
-                painter.drawText(place, Qt.AlignmentFlag.AlignCenter, f"{number + 1} / {count}")
+                painter.drawText(place, Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignBottom, page.running_title)
+                painter.drawText(
+                    place, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignBottom, f"{number + 1} / {count}"
+                )
 
 
 def write_pdf(page: Page, target: Path) -> None:
@@ -105,6 +108,6 @@ def _application() -> object:
     if running := QGuiApplication.instance():
         return running
     os.environ["QT_QPA_PLATFORMTHEME"] = "none"  # A desktop's theme would look for its screen.
-    application = QGuiApplication(["tbdesk", *["-platform", "offscreen"] * (sys.platform == "linux")])
+    application = QGuiApplication(["tbdesk", "-platform", "offscreen"] if sys.platform == "linux" else ["tbdesk"])
     load_fonts()
     return application

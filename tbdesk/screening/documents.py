@@ -15,7 +15,8 @@ from tbdesk.reports.patient import PatientReport, patient_page
 
 
 def picture_of(report: PatientReport, heatmap: Overlay | None) -> np.ndarray:
-    return illustrate(read(check_is_study(report.source, report.study_id)), heatmap, report.cavity)
+    image = read(check_is_study(report.source, report.study_id))
+    return illustrate(image, heatmap, report.cavity, report.screened)
 
 
 def dicom_objects(report: PatientReport, heatmap: Overlay | None, picture: np.ndarray | None = None) -> list[bytes]:
@@ -33,14 +34,14 @@ def dicom_objects(report: PatientReport, heatmap: Overlay | None, picture: np.nd
 def write_documents(
     report: PatientReport, heatmap: Overlay | None, pdfs: Path | None, dicoms: Path | None, may_read: bool
 ) -> dict[str, str]:
-    """The files written, by column. Without its image a study gets a page, but no DICOM."""
+    """Returns the files written, by column. Without its image a study gets a page, but no DICOM."""
     picture, written = None, {}
     with contextlib.suppress(UnusableImage):
         picture = picture_of(report, heatmap) if may_read else None
     if pdfs:
         from tbdesk.reports.printing import write_pdf  # Qt is slow to load.
 
-        write_pdf(patient_page(report, picture), path := pdfs / f"{report.study_id}.pdf")
+        write_pdf(patient_page(report, picture), path := pdfs / f"{report.file_name}.pdf")
         written["pdf"] = str(path)
     if dicoms and picture is not None:
         for kind, data in zip(("sc", "sr"), dicom_objects(report, heatmap, picture), strict=True):

@@ -1,159 +1,79 @@
-"""The programme as a whole: who is to be referred, what was found by day or month, and whether scores drift."""
+"""The programme as a whole: its cascade, how well the reader and the model agree, and whether scores drift."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from datetime import date
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.reports.reporting import local_day
-from tbdesk.desk.worklist.lists import display_name, urgency
-from tbdesk.desk.worklist.records import Study
-from tbdesk.domain.annotations import FOLLOW_UP, FOLLOW_UP_STAGES, READING, READINGS
-from tbdesk.domain.language import tr
-from tbdesk.domain.patients import is_cleared
-from tbdesk.domain.triage import Outcome, reason
+from tbdesk.domain.errors import UserError
+from tbdesk.domain.language import Message, tr
 from tbdesk.evaluation import drift
 from tbdesk.evaluation.agreement import cohens_kappa
-from tbdesk.reports import pages
+from tbdesk.reports.cascade import Cascade, Selection, count_cascade, site_key
+from tbdesk.reports.person import titled
+from tbdesk.reports.summary import reader_and_model, summary_table, total_of
+from tbdesk.reports.tables import Table
 
 _RECENT_FILMS = 200
 _REFERENCE_FILMS = 1000
 
 
-class Listed(NamedTuple):
-    """A table, with its titles first, and what goes above it."""
-
-    title: str
-    table: list[Sequence[str]]
-    notes: list[str]
-    warning: str = ""
-
-    def page(self, clinic: str) -> pages.Page:
-        warning = [pages.banner(self.warning, "#ffe9b0")] if self.warning else []
-        return pages.page(self.title, clinic, [*warning, *map(pages.paragraph, self.notes), pages.table(self.table)])
-
-
-def referrals(desk: Desk, studies: Iterable[Study]) -> Listed:
-    """Everyone whom a reader referred, and everyone who is TB likely, until a person has cleared them."""
-    open_cases = [study for study in dict.fromkeys(studies) if not is_cleared(study.fields, study.facts)]
-    referred = [study for study in open_cases if _is_referred(study) or study.outcome is Outcome.TB]
-    table: list[Sequence[str]] = [
-        (
-            tr("Name"),
-            tr("ID"),
-            tr("Age, sex"),
-            tr("Date"),
-            tr("Outcome"),
-            tr("Reason"),
-            tr("MDR"),
-            tr("Reading"),
-            tr("Follow-up"),
-        )
-    ]
-    for study in sorted(referred, key=lambda study: urgency(study.row)):
-        header, result, mdr = study.header, desk.records.result(study), desk.records.mdr(study)
-        table.append(
-            (
-                display_name(study.row),
-                header.patient_id,
-                f"{'' if header.age is None else f'{header.age:.3g}'} {header.sex}".strip(),
-                header.date,
-                "" if study.outcome is None else study.outcome.title,
-                reason(result, study.facts) if result else "",
-                f"{mdr.probability:.0%} ({mdr.basis})" if mdr else "",
-                tr(READINGS.get(study.fields.get(READING, ""), "")) or tr("Not read yet"),
-                tr(FOLLOW_UP_STAGES.get(study.fields.get(FOLLOW_UP, ""), "")),
-            )
-        )
-    notes = [tr("Studies to follow up: {count}, the most urgent first.").format(count=len(referred))]
-    listed = set(referred)
-    undecided = sum(study.outcome is not Outcome.NORMAL and study not in listed for study in open_cases)
-    warning = tr("Not on this list, and still to be read or retaken: {count}").format(count=undecided)
-    return Listed(tr("Referral list"), table, notes, warning if undecided else "")
+def select(desk: Desk, start: str = "", end: str = "", site: str = "") -> Selection:
+    """Checks a range of dates and a site as the user typed them. A slip must not pass for a month with no cases."""
+    start, end, sites = _iso_date(start), _iso_date(end), desk.people.sites()
+    if end and start > end:
+        raise UserError(Message("The first date, {start}, is after the last, {end}", start=start, end=end))
+    if not site.strip():
+        return Selection(start, end)
+    for known in sites:
+        if site_key(known) == site_key(site):
+            return Selection(start, end, known)
+    raise UserError(
+        Message("No visit was at “{site}”. The sites are: {sites}", site=site, sites=", ".join(sites) or "–")
+    )
 
 
-def summary(desk: Desk, by_day: bool) -> Listed:
-    """A person counts once in each period, by their most urgent study."""
-    first_screened = desk.records.store.first_screened()
-    periods: defaultdict[str, defaultdict[str, list[Study]]] = defaultdict(lambda: defaultdict(list))
-    person_of: dict[Study, str] = {}
+def cascade_of(desk: Desk, selection: Selection, by_day: bool) -> Cascade:
+    return count_cascade(desk.people.charts(selection.start, selection.end), selection, by_day, desk.settings.reading)
+
+
+def summary(desk: Desk, selection: Selection, by_day: bool) -> Table:
+    cascade, remarks = cascade_of(desk, selection, by_day), []
+    if (kappa := cohens_kappa(reader_and_model(total_of(cascade)))) is not None:
+        remarks.append(tr("Agreement of reader and model: Cohen's kappa {kappa:.2f}.", kappa=kappa))
+    warnings: list[str] = []
+    for machine, found in _drift_by_machine(desk).items():
+        (warnings if found.is_alarming else remarks).append(titled(machine, found.text) if machine else found.text)
+    return summary_table(cascade, selection, by_day, desk.settings.clinic, remarks, "\n".join(warnings))
+
+
+def _iso_date(text: str) -> str:
+    if not text.strip():
+        return ""
+    try:
+        return date.fromisoformat(text.strip().replace("/", "-").replace(".", "-")).isoformat()
+    except ValueError as error:
+        raise UserError(Message("“{text}” is not a date. Write the year first, as 2026-03-31", text=text)) from error
+
+
+def _drift_by_machine(desk: Desk) -> dict[str, drift.Drift]:
+    """Judges the programme's latest films, whatever dates the summary covers."""
+    first_screened, films = desk.records.store.first_screened(), defaultdict(list)
     for study in list(desk.records.studies.values()):
-        if study.summary and (made := first_screened.get(study.id)):
-            if study not in person_of:
-                person_of |= dict.fromkeys(desk.records.same_patient(study), study.id)
-            day = study.header.date or local_day(made)
-            periods[day if by_day else day[:7]][person_of.get(study, study.id)].append(study)
-    counted = {period: Counter(mark for own in periods[period].values() for mark in _marks(own)) for period in periods}
-    total = sum(counted.values(), Counter[str | tuple[str, str]]())
-    titles = (
-        *(tr("Day") if by_day else tr("Month"), tr("Screened"), tr("Not screened"), tr("Flagged"), tr("Referred")),
-        *(tr("Confirmed TB"), tr("Reader agrees"), tr("Model-normal"), tr("Of those, tested"), tr("Of those, TB")),
-    )
-    rows = [(period, *_cells(counted[period])) for period in sorted(periods, reverse=True)]
-    notes = [
-        tr("Tested: {tested} of the {normal} people whom the model called normal. TB was found in {missed}.").format(
-            tested=total["normal tested"], normal=total["normal"], missed=total["missed"]
-        ),
-        tr("A case that the model misses shows here only if that person was tested."),
-    ]
-    if (kappa := cohens_kappa([pair for pair in total.elements() if isinstance(pair, tuple)])) is not None:
-        notes.append(tr("Agreement of reader and model: Cohen's kappa {kappa:.2f}.").format(kappa=kappa))
-    found = _drift(desk, first_screened)
-    notes += [] if found.is_alarming else [found.text]
-    table: list[Sequence[str]] = [titles, (tr("All"), *_cells(total)), *rows]
-    return Listed(tr("Programme summary"), table, notes, found.text if found.is_alarming else "")
+        score, made = study.row.score, first_screened.get(study.id)
+        if score is not None and made and desk.records.is_current(study) and not study.is_in_collection:
+            films[study.row.source.header.machine].append((made, study.header.date, study.id, score))
+    # Machines with few films would each add the same remark, that there are too few.
+    machines = [machine for machine in sorted(films) if len(films[machine]) >= drift.FEWEST_FILMS]
+    machines = machines or sorted(films, key=lambda machine: len(films[machine]))[-1:]
+    return {machine: _drift(desk, machine, sorted(films[machine])) for machine in machines}
 
 
-def _is_referred(study: Study) -> bool:
-    return study.fields.get(READING) == "refer" or FOLLOW_UP in study.fields
-
-
-def _marks(studies: Sequence[Study]) -> list[str | tuple[str, str]]:
-    """What one person counts towards. A pair is the reader's view and the model's."""
-    outcomes = {study.summary.outcome for study in studies if study.summary}
-    scored = [study for study in studies if study.summary and study.summary.score is not None]
-    is_flagged = any(study.is_flagged for study in scored)
-    is_normal, is_confirmed = bool(scored) and not is_flagged, any(study.facts.is_confirmed for study in studies)
-    is_tested = is_confirmed or any(study.facts.has_result("negative", "trace") for study in studies)
-    applies = {
-        "not screened" if outcomes == {Outcome.NOT_SCREENED} else "screened": True,
-        "flagged": is_flagged,
-        "referred": any(map(_is_referred, studies)),
-        "confirmed": is_confirmed,
-        "normal": is_normal,
-        "normal tested": is_normal and is_tested,
-        "missed": is_normal and is_confirmed,
-    }
-    marks: list[str | tuple[str, str]] = [mark for mark, is_so in applies.items() if is_so]
-    if readings := {study.fields.get(READING) for study in scored} & {"refer", "clear"}:
-        marks.append(("refer" if "refer" in readings else "clear", "refer" if is_flagged else "clear"))
-    return marks
-
-
-def _cells(counts: Counter[str | tuple[str, str]]) -> list[str]:
-    agreed = counts["refer", "refer"] + counts["clear", "clear"]
-    read = agreed + counts["refer", "clear"] + counts["clear", "refer"]
-    return [
-        *(str(counts[mark]) for mark in ("screened", "not screened", "flagged", "referred", "confirmed")),
-        tr("{agreed} of {read}").format(agreed=agreed, read=read) if read else "",
-        *(str(counts[mark]) for mark in ("normal", "normal tested", "missed")),
-    ]
-
-
-def _drift(desk: Desk, first_screened: dict[str, str]) -> drift.Drift:
+def _drift(desk: Desk, machine: str, films: list[tuple[str, str, str, float]]) -> drift.Drift:
+    """Each film starts with the time of its screening, and ends with its score."""
     bundle = desk.models.tb
-    thresholds, calibration = desk.choices.thresholds(bundle), desk.choices.calibration(bundle.hash)
+    thresholds, calibration = desk.choices.thresholds(bundle, machine), desk.choices.calibration(bundle.hash, machine)
     assert thresholds
-    scored = sorted(
-        (first_screened[study.id], study.header.date, study.summary.score)
-        for study in list(desk.records.studies.values())
-        if study.summary
-        and study.summary.score is not None
-        and study.summary.models == desk.models.key
-        and study.id in first_screened
-    )
     since = calibration.made if calibration else ""
-    before = [score for made, _, score in scored if made <= since][-_REFERENCE_FILMS:]
-    recent = [score for made, _, score in scored if made > since][-_RECENT_FILMS:]
-    bands = calibration.bands if calibration else bundle.bands
-    return drift.check(recent, before, thresholds, bands, desk.settings.prevalence)
+    before = [score for made, *_, score in films if made <= since][-_REFERENCE_FILMS:]
+    recent = [score for made, *_, score in films if made > since][-_RECENT_FILMS:]
+    return drift.check(recent, before, thresholds, desk.choices.bands(bundle, machine), desk.settings.prevalence)
