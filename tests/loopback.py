@@ -7,7 +7,7 @@ import sys
 import time
 
 # pynetdicom installs programs of the same names.
-STORESCU, STORESCP, ECHOSCU = (f"/usr/bin/{name}" for name in ("storescu", "storescp", "echoscu"))
+STORESCU, STORESCP, ECHOSCU, FINDSCU = (f"/usr/bin/{name}" for name in ("storescu", "storescp", "echoscu", "findscu"))
 
 
 def free_port():

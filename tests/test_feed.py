@@ -20,9 +20,10 @@ from tbdesk.imaging.phantoms import chest, chest_ct
 from tbdesk.pacs import receiver, sender
 from tests.files import sheet
 from tests.loopback import answers, free_port, pacs, sending, serving, wait_until
-from tests.test_reports import dicom_errors, film
+from tests.printouts import code_in, dicom_errors, film
 
 
+@pytest.mark.slow
 def test_200_films_and_a_ct_arrive_once_and_are_screened_and_reported_though_tbdesk_is_killed(
     command, desk, tmp_path, home
 ):
@@ -147,7 +148,7 @@ def test_a_result_waits_for_the_pacs_is_tried_again_and_follows_a_change_of_outc
     def store(event):
         status = next(statuses, 0)
         if not status and "ContentSequence" in event.dataset:
-            stored.append(event.dataset.ContentSequence[0].ConceptCodeSequence[0].CodeValue)
+            stored.append(code_in(event.dataset, "triage"))
         return status
 
     archive = AE("PACS")

@@ -4,18 +4,20 @@ import contextlib
 import socket
 from datetime import UTC, datetime
 
+import pydicom
 import pytest
 from pydicom import uid
 from pynetdicom import AE, evt
 
-from tbdesk.desk.feed.sending import Courier, check_pacs
+from tbdesk.desk.feed.sending import Courier, check_pacs, why_not_sent
+from tbdesk.desk.reports.reporting import write_reports
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.peers import Peer
 from tbdesk.pacs import receiver, sender
 from tbdesk.workspace import revisions, studies
 from tests.files import sheet
 from tests.loopback import free_port
-from tests.test_reports import film
+from tests.printouts import add_result, code_in, decide, film, study_of
 
 PICTURE, REPORT = uid.SecondaryCaptureImageStorage, uid.ComprehensiveSRStorage
 
@@ -64,7 +66,7 @@ def test_a_result_that_changes_back_is_a_new_revision_and_names_what_it_replaces
         screen(source, "--send", "--patients", sheet(tmp_path / "p.csv", f"patient_id,symptoms\nP1,{answer}"))
         monkeypatch.setattr(revisions, "datetime", SetBack)
     pictures, reports = stored[::2], stored[1::2]
-    triage = [report.ContentSequence[0].ConceptCodeSequence[0].CodeValue for report in reports]
+    triage = [code_in(report, "triage") for report in reports]
     assert triage == ["normal", "review", "normal", "normal"]
     first, second, third, repeat = (report.SOPInstanceUID for report in reports)
     assert (len({made.SOPInstanceUID for made in stored}), repeat) == (6, third)
@@ -138,3 +140,33 @@ def test_on_windows_the_receiver_asks_for_its_port_alone(tmp_path, monkeypatch):
         assert [bool(server.socket.getsockopt(socket.SOL_SOCKET, option)) for option in options] == [True, False]
         with pytest.raises(UserError, match="cannot listen"):
             receiver.Receiver(*arguments)
+
+
+def test_the_pacs_hears_of_a_referral_and_a_result_though_the_outcome_stays(new_pacs, screen, desk, tmp_path):
+    stored = new_pacs()
+    screen(film(tmp_path / "a.dcm", 1, True), "--send")
+    study = study_of(desk, "P1")
+    with contextlib.closing(Courier(desk)) as courier:
+        assert courier.send_owed().sent == 0
+        decide(desk, study, "refer")
+        courier.send_owed()
+        add_result(desk, study.person_id, "positive", rifampicin="resistant")
+        courier.send_owed()
+    assert [code_in(report, "state") for report in stored[1::2]] == ["tb", "referred", "resistant"]
+
+
+def test_nothing_is_sent_while_a_headers_id_is_not_its_persons(new_pacs, screen, desk, tmp_path):
+    stored = new_pacs()
+    screen(film(tmp_path / "a.dcm", 1, PatientName="Wrong"), film(tmp_path / "b.dcm", 2, PatientName="Right"))
+    misfiled, own = study_of(desk, "P1"), study_of(desk, "P2")
+    with desk.people.edit() as edit:
+        edit.move_study(misfiled.id, own.person_id)
+    with contextlib.closing(Courier(desk)) as courier:
+        assert courier.request([misfiled, own]) == 0
+        assert (courier.send_owed().sent, courier.held_back, stored) == (0, 2, [])
+        assert "another ID" in why_not_sent(own)
+        saved = pydicom.dcmread(write_reports(desk, [misfiled], None, tmp_path / "out")[misfiled]["dicom_sr"])
+        assert (saved.PatientID, saved.PatientName, saved.StudyInstanceUID == "1.2.2") == ("P2", "Right", False)
+        desk.editor.undo()
+        assert (courier.send_owed().sent, courier.held_back) == (2, 0)
+    assert {(made.PatientID, str(made.PatientName)) for made in stored} == {("P1", "Wrong"), ("P2", "Right")}

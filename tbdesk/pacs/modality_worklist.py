@@ -1,30 +1,19 @@
 """Answers an X-ray machine's query for the people who are waiting (DICOM PS3.4, annex K)."""
 
 import fnmatch
-import hashlib
 import uuid
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from pydicom import Dataset
 
+from tbdesk.domain.peers import text_value
+from tbdesk.domain.people.records import Identifier, Person, Visit
+
 _RADIOGRAPHY = ("DX", "CR", "DR", "RG", "XR")
 _PROCEDURE = "Chest X-ray, TB screening"
-_LONGEST_TEXT = 64
 
 
-class Appointment(NamedTuple):
-    """A person who is registered for a film. Dates are ISO text, and what is not known is empty."""
-
-    key: str
-    """Tells this visit from every other."""
-    day: str
-    patient_id: str
-    issuer: str
-    name: str
-    birth_date: str
-    sex: str
-    age: float | None
+Appointment = tuple[Person, Visit]
 
 
 def answers(query: Dataset, appointments: Iterable[Appointment], caller: str) -> Iterator[Dataset]:
@@ -35,39 +24,35 @@ def answers(query: Dataset, appointments: Iterable[Appointment], caller: str) ->
     modality = next((kind for kind in _RADIOGRAPHY if _fits(kind, modality)), _RADIOGRAPHY[0])
     station = str(step.get("ScheduledStationAETitle") or "*")
     station = caller if "*" in station or "?" in station else station
-    for appointment in appointments:
-        item = _item(appointment, modality, station)
+    for person, visit in appointments:
+        item = _item(person, visit, modality, station)
         if _matches(item, query):
             answer = _requested(item, query)
             # Many X-ray machines know only Latin-1.
-            text = appointment.name + appointment.patient_id + appointment.issuer
+            text = f"{item.PatientName}{item.PatientID}{item.IssuerOfPatientID}"
             answer.SpecificCharacterSet = "ISO_IR 100" if max(text, default="") <= "\xff" else "ISO_IR 192"
             yield answer
 
 
-def _item(appointment: Appointment, modality: str, station: str) -> Dataset:
-    number = hashlib.sha256(appointment.key.encode()).hexdigest()[:12].upper()
+def _item(person: Person, visit: Visit, modality: str, station: str) -> Dataset:
+    number = visit.id[-12:].upper()
+    identifier = person.identifiers[0] if person.identifiers else Identifier("")
     step = Dataset()
     step.Modality, step.ScheduledStationAETitle = modality, station
-    step.ScheduledProcedureStepStartDate = appointment.day.replace("-", "")
+    step.ScheduledProcedureStepStartDate = visit.date.replace("-", "")
     step.ScheduledProcedureStepStartTime = "000000"
     step.ScheduledProcedureStepID, step.ScheduledProcedureStepDescription = number, _PROCEDURE
     step.ScheduledProcedureStepStatus = "SCHEDULED"
     item = Dataset()
-    item.PatientName = _value(appointment.name)
-    item.PatientID, item.IssuerOfPatientID = _value(appointment.patient_id), _value(appointment.issuer)
-    item.PatientBirthDate = appointment.birth_date.replace("-", "") if len(appointment.birth_date) == 10 else ""
-    item.PatientSex, item.PatientAge = appointment.sex, _age(appointment.age)
-    item.StudyInstanceUID = f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, appointment.key).int}"
+    item.PatientName = text_value(person.name)
+    item.PatientID, item.IssuerOfPatientID = text_value(identifier.value), text_value(identifier.issuer)
+    item.PatientBirthDate = person.birth_date.replace("-", "")
+    item.PatientSex, item.PatientAge = person.sex, _age(person.age_on(visit.date))
+    item.StudyInstanceUID = f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, visit.id).int}"
     item.AccessionNumber = item.RequestedProcedureID = number
     item.RequestedProcedureDescription = _PROCEDURE
     item.ScheduledProcedureStepSequence = [step]
     return item
-
-
-def _value(text: str) -> str:
-    """A backslash would part the text into two values."""
-    return text.replace("\\", "/")[:_LONGEST_TEXT]
 
 
 def _age(years: float | None) -> str:

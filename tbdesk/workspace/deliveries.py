@@ -12,7 +12,7 @@ class Told(NamedTuple):
     outcome: int | None
     """None while the result waits."""
     state: str
-    """The laboratory's result and the reader's decision, as codes."""
+    """A digest of the laboratory's answers and the reader's decision."""
 
 
 class Deliveries:

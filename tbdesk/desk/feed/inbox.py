@@ -5,7 +5,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from tbdesk.desk.worklist.records import Records, Study
-from tbdesk.imaging.dicom.header import OWN_MAKE, open_dataset, read_header, text
+from tbdesk.imaging.dicom.header import OWN_MAKE, open_dataset, read_header
+from tbdesk.imaging.dicom.tags import text
 from tbdesk.workspace.database import INBOX
 from tbdesk.workspace.revisions import Revisions
 
@@ -14,7 +15,9 @@ def received_files(records: Records, studies: Collection[Study]) -> list[Path]:
     """Returns the inbox's copies of the studies, and tbdesk's own results about them that a PACS sent back."""
     inbox, wanted = records.database.folder / INBOX, set(studies)
     sources = [row.source for row in records.rows.values() if row.study in wanted]
-    images = [Path(file) for source in sources for file in source.files if Path(file).is_relative_to(inbox)]
+    # A zip file may hold other people too.
+    files = [Path(file) for source in sources if not source.members for file in source.files]
+    images = [file for file in files if file.is_relative_to(inbox)]
     revisions = Revisions(records.database)
     uids = {revision.uid_of("capture") for study in studies for revision in revisions.of_study(study.id)}
     # 0.2.1 kept no record of the results that it wrote, but each carries its source's ID and name.

@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING
 from filelock import FileLock, Timeout
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.feed.sending import Courier, Round, can_be_sent
+from tbdesk.desk.feed.sending import Courier, Round, is_dicom
 from tbdesk.desk.settings import Settings
 from tbdesk.desk.worklist.records import Row, Study
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message, tr, tr_n
 from tbdesk.domain.peers import parse_senders
+from tbdesk.domain.people.records import Person, Visit, today
+from tbdesk.jobs.log import log_fault
 from tbdesk.workspace.database import INBOX
 
 if TYPE_CHECKING:
@@ -55,10 +57,20 @@ class Feed:
         if receiver := self._receiver:
             if settings.receive:
                 activities.append(tr("Receiving on port {port}", port=settings.port))
+            if settings.modality_worklist:
+                activities.append(tr("Offering today's queue on port {port}", port=settings.port))
             if sys.platform == "win32" and not (receiver.is_local or receiver.was_called):
                 activities.append(tr("No machine has called yet. If one cannot, allow tbdesk in Windows' firewall"))
         if settings.watched_folder:
             activities.append(tr("Watching {folder}", folder=Path(settings.watched_folder).name))
+        if settings.pacs and (count := self._courier.held_back):
+            activities.append(
+                tr_n(
+                    "{count} result is kept from the PACS, since a header has another patient ID",
+                    "{count} results are kept from the PACS, since a header has another patient ID",
+                    count,
+                )
+            )
         return activities
 
     @property
@@ -80,13 +92,6 @@ class Feed:
         """Returns how many of them can be sent."""
         self._send_at = 0
         return self._courier.request(studies)
-
-    @property
-    def status(self) -> str:
-        return ". ".join([*self.activities, *self.problems])
-
-    async def run(self) -> None:
-        await asyncio.gather(self.take_in(), self.send_on())
 
     async def take_in(self) -> None:
         """Screens what arrives, until it is cancelled."""
@@ -134,6 +139,8 @@ class Feed:
             yield
             self._problems.pop(work, None)
         except UserError as error:
+            if work not in self._problems:
+                log_fault(error)
             self._problems[work] = str(error)
 
     async def _follow_settings(self) -> None:
@@ -149,7 +156,11 @@ class Feed:
             desk.fed.open([self._inbox, *map(Path, filter(None, [settings.watched_folder]))])
             self._unfinished = {self._inbox}
             self._watch_at = 0
-        if settings.receive and not self._receiver and time.monotonic() >= self._listen_at:
+        if (
+            (settings.receive or settings.modality_worklist)
+            and not self._receiver
+            and time.monotonic() >= self._listen_at
+        ):
             self._listen_at = time.monotonic() + RETRY_S
             with self._noting("listening"):
                 await desk.run(self._start_receiver, settings)
@@ -157,7 +168,15 @@ class Feed:
     def _start_receiver(self, settings: Settings) -> None:
         from tbdesk.pacs.receiver import Receiver  # pynetdicom is slow to load.
 
-        self._receiver = Receiver(self._inbox, settings.ae_title, settings.port, parse_senders(settings.senders))
+        appointments = self._appointments if settings.modality_worklist else None
+        senders = parse_senders(settings.senders)
+        self._receiver = Receiver(
+            self._inbox, settings.ae_title, settings.port, senders, settings.receive, appointments
+        )
+
+    def _appointments(self) -> list[tuple[Person, Visit]]:
+        visits = self._desk.people.visits_on(today())
+        return [(case.person, visit) for visit, case in visits if visit.is_registered]
 
     def _stop_receiver(self) -> None:
         receiver, self._receiver = self._receiver, None
@@ -196,7 +215,7 @@ class Feed:
             self.on_result(study)
 
     def _offer(self, studies: Sequence[Study]) -> None:
-        new = {study.id for study in studies if can_be_sent(study)} - self._offered
+        new = {study.id for study in studies if is_dicom(study)} - self._offered
         if new and self._desk.settings.send_results:
             self._courier.request_new(new)
             self._offered |= new
@@ -205,4 +224,4 @@ class Feed:
 
 
 def _receiving(settings: Settings) -> tuple[object, ...]:
-    return settings.receive, settings.ae_title, settings.port, settings.senders
+    return settings.receive, settings.modality_worklist, settings.ae_title, settings.port, settings.senders

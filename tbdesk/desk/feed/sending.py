@@ -4,12 +4,15 @@ import contextlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import xxhash
+
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.reports.reporting import report_of, with_revisions
+from tbdesk.desk.reports.reporting import heatmap_of, report_of, with_revisions
 from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message, tr
 from tbdesk.domain.peers import Peer, checked_title, parse_pacs
+from tbdesk.domain.people.steps import NextStep
 from tbdesk.jobs.worker import Worker
 from tbdesk.screening import calls, documents
 from tbdesk.workspace.deliveries import Deliveries, Told
@@ -24,9 +27,17 @@ class Round(NamedTuple):
     """Why results still wait."""
 
 
-def can_be_sent(study: Study) -> bool:
-    """A picture file has no study in the PACS, where its result would lie under nobody's name."""
+def is_dicom(study: Study) -> bool:
     return study.row.source.kind in ("dicom", "slices")
+
+
+def why_not_sent(study: Study) -> str:
+    """Returns nothing if the study's result can go to a PACS."""
+    if not is_dicom(study):
+        return tr("Only DICOM studies can be sent: a picture file has no study in the PACS.")
+    if study.has_wrong_id:
+        return tr("Nothing about a person is sent while one of their studies has another ID in its header.")
+    return ""
 
 
 def pacs_of(desk: Desk) -> Peer:
@@ -53,6 +64,8 @@ class Courier:
         self._desk, self._deliveries = desk, Deliveries(desk.database)
         self._refusals: dict[str, str] = {}
         self._worker = Worker()
+        self.held_back = 0
+        """How many results the last round kept back for a wrong ID."""
 
     @property
     def refusal(self) -> str:
@@ -60,37 +73,36 @@ class Courier:
         return tr(self._refusals.get(self._desk.settings.pacs, ""))
 
     def request(self, studies: Iterable[Study]) -> int:
-        """Returns how many of them can be sent."""
+        """Returns how many of them can be sent now. One with the wrong ID goes when that is put right."""
         pacs_of(self._desk)
-        wanted = {study.id for study in studies if can_be_sent(study)}
-        self._deliveries.request(wanted)
-        return len(wanted)
+        wanted = {study for study in studies if is_dicom(study)}
+        self._deliveries.request(study.id for study in wanted)
+        return sum(not study.has_wrong_id for study in wanted)
 
     def request_new(self, study_ids: Iterable[str]) -> None:
         self._deliveries.request_new(study_ids)
 
-    def owed(self) -> list[Study]:
-        """Also those whose outcome has changed, so that a PACS is not left saying "normal" of someone who is not."""
-        studies, told = self._desk.records.studies, self._deliveries.told()
-        found = ((studies.get(study_id), held) for study_id, held in told.items())
-        return [study for study, held in found if study and study.outcome not in (None, held.outcome)]
-
     def send_owed(self) -> Round:
-        if not (owed := self.owed()):
+        changed = self._changed()
+        owed = {study: told for study, told in changed.items() if not study.has_wrong_id}
+        self.held_back = len(changed) - len(owed)
+        if not owed:
             return Round()
         from tbdesk.pacs.sender import Sender, Unreachable  # pynetdicom is slow to load.
 
-        sent, problem = 0, ""
-        with contextlib.closing(Sender(self._desk.settings.ae_title, pacs_of(self._desk))) as sender:
-            for study in owed:
+        desk, sent, problem = self._desk, 0, ""
+        with contextlib.closing(Sender(desk.settings.ae_title, pacs_of(desk))) as sender:
+            for study, told in owed.items():
                 if self._worker.is_closed:
                     break
                 try:
-                    report, heatmap = report_of(self._desk.records, study)
-                    arguments = (with_revisions(self._desk.records, report), heatmap)
+                    report = report_of(desk, study)
+                    if report.has_wrong_id:  # It was moved while the others were being sent.
+                        continue
+                    arguments = (with_revisions(desk, report), heatmap_of(desk, study))
                     sender.store(calls.about(self._worker, report.source, documents.dicom_objects, *arguments))
-                    self._deliveries.record(study.id, Told(report.outcome, ""))
-                    self._refusals[self._desk.settings.pacs] = sender.refusal
+                    self._deliveries.record(study.id, told)
+                    self._refusals[desk.settings.pacs] = sender.refusal
                     sent += 1
                 except UserError as error:
                     problem = str(error)
@@ -103,3 +115,27 @@ class Courier:
 
     def close(self) -> None:
         self._worker.close()
+
+    def _changed(self) -> dict[Study, Told]:
+        """Returns the studies that wait, and those of which the PACS would be left saying what is no longer so."""
+        changed = {}
+        for study_id, told in self._deliveries.told().items():
+            study = self._desk.records.studies.get(study_id)
+            if study is None or study.outcome is None or (study.is_in_collection and told.outcome is not None):
+                continue
+            if (present := Told(study.outcome, self._state(study))) != told:
+                changed[study] = present
+        return changed
+
+    def _state(self, study: Study) -> str:
+        """Sums up the laboratory's answers and the reader's decision. It is empty until there is one."""
+        answers = [lab for lab in study.facts.labs if lab.confirms_tb or lab.result in ("negative", "trace")]
+        parts = sorted(f"{lab.result} {lab.resistance}" for lab in answers)
+        if study.next_step in (NextStep.REFER_RESISTANT, NextStep.TREAT):
+            parts.append(study.next_step.code)
+        if study.reading:
+            parts.append(study.reading)
+        if study.reading == "refer" and (chart := self._desk.people.chart_of(study.id)):
+            referral = chart.reading_of(study.id)
+            parts += [referral.findings, referral.destination, referral.urgency] if referral else []
+        return xxhash.xxh3_64_hexdigest(ascii(parts)) if parts else ""

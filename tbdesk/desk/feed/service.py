@@ -1,4 +1,4 @@
-"""The work that goes on by itself, behind the window or in `tbdesk serve`: the feed, the PACS and the backups."""
+"""The work that goes on by itself, behind the window or in `tbdesk serve`: the feed, the PACS, backups, old results."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -8,10 +8,12 @@ from tbdesk.desk.feed.incoming import Feed
 from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import tr
+from tbdesk.jobs.log import log_fault
 from tbdesk.workspace import backups
 
-_FIRST_BACKUP_S = 3.0
-_BACKUP_CHECK_S = 600.0
+_SETTLING_S = 3.0
+"""Chores wait this long, so that they do not slow the start."""
+_CHORES_S = 600.0
 
 
 class BackgroundService:
@@ -38,7 +40,8 @@ class BackgroundService:
 
     async def run(self) -> None:
         """Runs until it is cancelled. It ends sooner only through a fault in tbdesk."""
-        tasks = [asyncio.ensure_future(work) for work in (self._feed.take_in(), self._feed.send_on(), self._back_up())]
+        works = (self._feed.take_in(), self._feed.send_on(), self._back_up(), self._redo_outdated())
+        tasks = [asyncio.ensure_future(work) for work in works]
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -49,11 +52,21 @@ class BackgroundService:
         self._feed.close()
 
     async def _back_up(self) -> None:
-        await asyncio.sleep(_FIRST_BACKUP_S)
+        await asyncio.sleep(_SETTLING_S)
         while True:
             try:
                 await self._desk.run(backups.back_up_if_due, self._desk.database)
                 self._backup_problem = ""
             except UserError as error:
+                log_fault(error)
                 self._backup_problem = tr("No automatic backup was made. {problem}", problem=error)
-            await asyncio.sleep(_BACKUP_CHECK_S)
+            await asyncio.sleep(_CHORES_S)
+
+    async def _redo_outdated(self) -> None:
+        await asyncio.sleep(_SETTLING_S)
+        while True:
+            try:
+                await self._desk.redo_outdated()
+            except UserError as error:  # The results stay marked as old, and are tried again.
+                log_fault(error)
+            await asyncio.sleep(_CHORES_S)
