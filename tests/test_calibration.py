@@ -8,7 +8,10 @@ import pytest
 from tbdesk.desk.models.calibrating import Calibrating
 from tbdesk.desk.models.evidence import Evidence, Scored
 from tbdesk.desk.models.modelling import Modelling
+from tbdesk.desk.models.sampling import Purpose
 from tbdesk.domain.errors import UserError
+from tbdesk.domain.people.records import Decision, LabTest
+from tbdesk.domain.tasks import TB
 from tbdesk.domain.thresholds import Bands, Setting, Thresholds
 from tbdesk.evaluation import calibration
 from tbdesk.evaluation.calibration import ROUNDING_MARGIN, Coverage
@@ -184,6 +187,38 @@ def test_a_threshold_is_kept_for_its_own_machine(tmp_path, command, screen, monk
     triage = screen(tmp_path)
     assert sorted(triage[f"{number}.dcm"]["triage"] for number in range(5)) == ["normal"] * 3 + ["review"] * 2
     assert {triage[f"{number}.dcm"]["triage"] for number in range(5, 8)} == {"normal"}
+
+
+def test_the_workspaces_cases_guard_a_threshold_from_a_sheet_of_healthy_films(
+    command, labels, monkeypatch, capsys, desk
+):
+    monkeypatch.setattr(calibration, "FEWEST_HEALTHY", 5)
+    assert command("labels", "import", sheet(labels.with_name("case.csv"), "path,label\n0.png,tb")) == 0
+    healthy = sheet(
+        labels.with_name("healthy.csv"), "\n".join(["path,label", *(f"{n}.png,normal" for n in range(6, 12))])
+    )
+    assert command("calibrate", "--model", desk.models.tb.name, "--labels", healthy, "--clear", "--apply") == 0
+    assert "would rule out 1 of the 1 known cases" in capsys.readouterr().out
+    assert not desk.choices.history(desk.models.tb.hash)
+
+
+def test_cleared_films_are_healthy_and_random_tests_estimate_the_misses(command, screen, labels, new_desk):
+    assert command("settings", "test_share=1") == 0
+    screen(labels.parent)
+    desk = new_desk()
+    normal = [study for study in desk.records.studies.values() if not study.is_flagged]
+    assert {study.next_step.name.lower() for study in normal} == {"test"}
+    with desk.people.edit() as edit:
+        for study, result in zip(normal, ("positive", "negative", "negative"), strict=False):
+            edit.add_result(LabTest(person_id=study.person_id, result=result))
+        edit.decide(Decision(person_id="", study_id=normal[3].id, verdict="clear"))
+    calibrating = Calibrating(Modelling(desk))
+    assert calibrating.spot_checks() == (6, 6, 3, 1)
+    assert "about 2 cases" in calibrating.describe_state()[-1]
+    evidence = calibrating.evidence(desk.models.tb, (), lambda _: None)
+    assert sorted(film.origin for film in evidence.healthy(None)) == ["reader", "test", "test"]
+    taught = Modelling(desk).gather(TB, Purpose.TRAINING).examples
+    assert sorted(example.label for example in taught) == ["normal", "normal", "normal", "tb"]
 
 
 def strand(desk, rule_out, bands):

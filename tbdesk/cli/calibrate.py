@@ -38,6 +38,7 @@ def calibrate(arguments: Namespace) -> None:
             print_description(
                 _describe(evidence, proposal, setting, arguments.people_a_day or calibrating.people_a_day())
             )
+        print_description(["\n".join(threshold_text.describe_spot_checks(calibrating.spot_checks()))])
         if not (usable := [proposal for proposal in proposals if proposal.rule_out is not None]):
             print(tr("Nothing changes."), *_other_ways(evidence, proposals[0]), sep="\n")
         elif arguments.apply:

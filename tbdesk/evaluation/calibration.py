@@ -9,6 +9,7 @@ from scipy.special import bdtr
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message
 from tbdesk.domain.thresholds import Setting
+from tbdesk.evaluation.figures import exact_interval
 
 CONFIDENCE = 0.95
 CLEARED_SHARE = 0.6
@@ -49,6 +50,20 @@ class Coverage(NamedTuple):
         if not self.flagged_checked:
             return 1.0
         return min(1.0, (self.normal_checked / self.normal_screened) / (self.flagged_checked / self.flagged_screened))
+
+
+class SpotChecks(NamedTuple):
+    """People whom the model called normal. Those drawn at random stand for them all."""
+
+    called_normal: int
+    drawn: int
+    tested: int
+    positive: int
+
+    def missed(self) -> tuple[float, float, float]:
+        """Returns how many cases there are likely to be among all who were called normal, with a 95% interval."""
+        low, high = exact_interval(self.positive, self.tested - self.positive)
+        return self.called_normal * self.positive / self.tested, self.called_normal * low, self.called_normal * high
 
 
 class Verdict(NamedTuple):

@@ -14,12 +14,14 @@ import numpy as np
 from tbdesk.desk.models.evidence import Evidence, Proposal, Scored
 from tbdesk.desk.models.modelling import Modelling, OnProgress
 from tbdesk.desk.models.sampling import Purpose, example_of, with_files
+from tbdesk.desk.models.threshold_text import describe_spot_checks
 from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message, tr
-from tbdesk.domain.tasks import NORMAL, TASKS, TB
+from tbdesk.domain.tasks import NORMAL, TASKS, TB, laboratory_truth
 from tbdesk.domain.thresholds import Bands, Setting, Thresholds
 from tbdesk.domain.triage import Outcome
+from tbdesk.evaluation.calibration import SpotChecks
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.graph import sigmoid
 from tbdesk.training.data.example import Example
@@ -48,8 +50,12 @@ class Calibrating:
         checked = self._modelling.gather(TB, Purpose.CALIBRATION, sheets).examples
         ids = {example.study_id for example in checked}
         others = [study for study in self._scored_studies() if study.id not in ids]
-        unlabelled = [study for study in others if not study.facts.is_confirmed]
-        unchecked = [example_of(self._desk.records, study, NORMAL) for study in _sample(unlabelled, _machine_of)]
+        # Cases that a sheet leaves out still guard a threshold from healthy films.
+        cases = self._modelling.gather(TB, Purpose.CALIBRATION).examples if sheets else []
+        unchecked = [example for example in cases if example.is_abnormal and example.study_id not in ids]
+        known = {example.study_id for example in unchecked}
+        unknown = _sample([study for study in others if study.id not in known], _machine_of)
+        unchecked += [example_of(self._desk.records, study, NORMAL) for study in unknown]
         cleared = [example for example in checked if example.origin == "reader"]
         kept = {*(example for example in checked if example.origin != "reader"), *_sample(cleared, _machine)}
         examples = [example for example in checked if example in kept] + unchecked
@@ -72,9 +78,9 @@ class Calibrating:
             rule_out = rule_outs[machine]
             is_flagged = (is_active or was_flagged) if rule_out is None else score >= rule_out
             origin = example.origin if example.study_id in ids else ""
-            known = (origin, example.is_abnormal, is_flagged, was_flagged)
+            state = (origin, example.is_abnormal, is_flagged, was_flagged)
             films.append(
-                Scored(example.study_id, patients[example.study_id], self._name(example), machine, score, *known)
+                Scored(example.study_id, patients[example.study_id], self._name(example), machine, score, *state)
             )
         others += [self._desk.records.studies[each.study_id] for each in cleared if each not in kept]
         return Evidence(
@@ -122,7 +128,16 @@ class Calibrating:
             lines.append(tr("It has no threshold yet, so it rules nobody out."))
         else:
             lines.append(tr("It has the threshold that it came with."))
-        return lines
+        return lines + describe_spot_checks(self.spot_checks())
+
+    def spot_checks(self) -> SpotChecks:
+        """Counts the people whom the model called normal, and those of them who were drawn at random for a test."""
+        normal = {
+            study.person_id: study for study in self._scored_studies() if study.person_id and not study.is_flagged
+        }
+        drawn = [study for study in normal.values() if study.is_spot_check]
+        results = Counter(laboratory_truth(study.facts) for study in drawn)
+        return SpotChecks(len(normal), len(drawn), len(drawn) - results[""], results[TB.classes[1]])
 
     def people_a_day(self) -> int:
         """Returns the clinic's usual day, from the dates of its films."""
@@ -174,7 +189,7 @@ class Calibrating:
         if bundle.hash == records.models.tb.hash:
             for study in self._scored_studies():
                 summary = study.summary
-                if summary and summary.models == records.models.key and not records.has_stale_result(study):
+                if summary and records.is_current(study) and not records.has_stale_result(study):
                     scores[study.id] = summary.score or 0.0
         return scores | {study_id: float(sigmoid(np.array(logit))) for study_id, logit in bundle.out_of_fold().items()}
 

@@ -26,7 +26,7 @@ class Scored(NamedTuple):
     machine: str
     score: float
     origin: str
-    """Is "test", "label" or "reader", or empty for a film that nobody has checked."""
+    """Is "test", "label" or "reader", or empty for a film that is not among the checked ones."""
     is_case: bool
     is_flagged: bool
     """As the clinic's thresholds now have it."""
@@ -141,9 +141,12 @@ class Evidence:
 
     def from_healthy(self, share: float, machine: str) -> Proposal:
         calibration.check_cleared_share(share)
-        unchecked = _scores([film for film in self.films if not film.origin and film.machine == machine])
+        unchecked = _scores(
+            [film for film in self.films if not (film.origin or film.is_case) and film.machine == machine]
+        )
         # A case whose file names no machine may well be from this one.
-        cases = _scores([*self.cases(machine), *(self.cases("") if machine else [])])
+        known = [film for film in self.films if film.is_case and film.machine in (machine, "")]
+        cases = _scores(_one_each(sorted(known, key=lambda film: film.score)))
         verdict = calibration.from_healthy(_scores(self.healthy(machine)), unchecked, cases, share, self.upper)
         return Proposal("healthy", machine, *verdict, share)
 

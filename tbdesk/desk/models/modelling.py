@@ -212,8 +212,17 @@ class Modelling:
                 part.save_out_of_fold({study_id: logits[study_id] for study_id in logits.keys() - ids})
 
     def erase_patient(self, study: Study) -> None:
-        self.forget([each.id for each in self.desk.records.same_patient(study)])
-        self.desk.erase_patient(study)
+        """Erases the study's person, or the study alone if it has none."""
+        if chart := self.desk.people.chart_of(study.id, also_in_collection=True):
+            self.erase_person(chart.person.id)
+        else:
+            self.forget([study.id])
+            self.desk.erase_patient(study)
+
+    def erase_person(self, person_id: str) -> None:
+        if chart := self.desk.people.chart(person_id):
+            self.forget([study.id for study in (*chart.studies, *chart.set_aside)])
+            self.desk.erase_person(person_id)
 
     def in_child(self, on_progress: OnProgress, function: Callable[..., T], *arguments: Any) -> T:
         worker = Worker()

@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 
 from tbdesk.desk.labelling.importing import stated_fields
 from tbdesk.desk.worklist.records import Records, Study
-from tbdesk.domain.annotations import LESIONS, MASK, label_field, unpack_lesions
+from tbdesk.domain.annotations import LESIONS, MASK, corrected, facts_in, label_field, unpack_lesions
 from tbdesk.domain.errors import UnusableImage, UserError
 from tbdesk.domain.facts import Facts
 from tbdesk.domain.language import Message, to_translate
-from tbdesk.domain.patients import Visit, corrected, facts_of
+from tbdesk.domain.people.identity import is_placeholder
 from tbdesk.domain.results import Measured
 from tbdesk.domain.study import Header, Source
 from tbdesk.domain.tasks import NORMAL, Input, Task
@@ -96,7 +96,9 @@ def with_files(examples: Iterable[Example], notes: Sequence[Message] = ()) -> Ga
 def example_of(records: Records, study: Study, label: str) -> Example:
     masks = dict(records.edits.masks(study.id, study.mask_values)) if study.mask_values else {}
     header = study.header
-    return Example(study.id, _patient(study.id, header), label, study.row.source, header.age, header.sex, masks=masks)
+    return Example(
+        study.id, _patient(study.id, header, study), label, study.row.source, header.age, header.sex, masks=masks
+    )
 
 
 def training_label(label: str, tested: str, is_flagged: bool) -> str:
@@ -120,7 +122,7 @@ def _example(records: Records, task: Task, purpose: Purpose, study_id: str, stat
     masks = {MASK: stated.mask} if stated.mask else example_of(records, study, "").masks if study else {}
     header = corrected(study.header, fields) if study and task.reads_scans else stated.header
     label = label or ("unsure" if lesions else "")
-    example = Example(study_id, _patient(study_id, header), label, stated.source, header.age, header.sex)
+    example = Example(study_id, _patient(study_id, header, study), label, stated.source, header.age, header.sex)
     example = replace(example, lesions=lesions, masks=masks, origin=origin)
     if task.uses_history:
         history = study.facts.previous_tb if study and facts.previous_tb is None else facts.previous_tb
@@ -156,17 +158,18 @@ def _truth(
 
 
 def _is_cleared(study: Study) -> bool:
-    return study.fields.get("reading") == "clear"
+    return study.reading == "clear"
 
 
-def _patient(study_id: str, header: Header) -> str:
+def _patient(study_id: str, header: Header, study: Study | None) -> str:
     """Two people who share an ID are safer on one side of a split too."""
-    return header.patient_id.casefold() or study_id
+    if header.patient_id and not is_placeholder(header.patient_id):
+        return header.patient_id.casefold()
+    return (study.person_id if study else "") or study_id
 
 
 def _regions(records: Records, study: Study) -> tuple[float, ...]:
-    is_current = study.summary and study.summary.models == records.models.key
-    return result.regions if is_current and isinstance(result := records.result(study), Measured) else ()
+    return result.regions if records.is_current(study) and isinstance(result := records.result(study), Measured) else ()
 
 
 def _from_workspace(records: Records) -> dict[str, _Stated]:
@@ -185,8 +188,8 @@ def _from_sheets(records: Records, task: Task, sheets: Sequence[Path], purpose: 
         for study_id, (source, fields) in stated.items():
             if study_id in found and found[study_id].fields.get(label) != fields.get(label):
                 problems.append(Message("{path}: the sheets give it different labels", path=source.path))
-            facts, mask = facts_of(Visit(source.header, fields), []), plan.masks.get(fields.get(MASK, ""))
-            found[study_id] = _Stated(source, corrected(source.header, fields), fields, facts, mask)
+            header, mask = corrected(source.header, fields), plan.masks.get(fields.get(MASK, ""))
+            found[study_id] = _Stated(source, header, fields, facts_in(header, fields), mask)
         if problems:
             raise UserError(
                 Message(

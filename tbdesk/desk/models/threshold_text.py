@@ -7,6 +7,7 @@ from datetime import datetime
 from tbdesk.desk.models.evidence import Evidence, Proposal, Scored
 from tbdesk.domain.language import to_translate, tr
 from tbdesk.domain.thresholds import Setting
+from tbdesk.evaluation.calibration import SpotChecks
 from tbdesk.evaluation.descriptions import Table, number
 from tbdesk.evaluation.public_sites import kept_at_public_sites
 from tbdesk.workspace.choices import Calibration
@@ -58,6 +59,29 @@ def describe_evidence(evidence: Evidence, machine: str | None) -> list[str]:
             )
         )
     return [*lines, *map(tr, evidence.notes)]
+
+
+def describe_spot_checks(checks: SpotChecks) -> list[str]:
+    if not checks.drawn:
+        return []
+    lines = [
+        tr(
+            "Of {called_normal} people whose film looked normal, {drawn} were drawn at random for a test. "
+            "{tested} have a result, and {positive} have TB.",
+            **checks._asdict(),
+        )
+    ]
+    if checks.tested:
+        likely, low, high = checks.missed()
+        lines.append(
+            tr(
+                "That suggests about {likely:.0f} cases among them all (95% interval {low:.0f} to {high:.0f}).",
+                likely=likely,
+                low=low,
+                high=high,
+            )
+        )
+    return lines
 
 
 def describe_limits(evidence: Evidence, proposal: Proposal) -> list[str]:
