@@ -26,8 +26,11 @@ _PAUSE_WHILE_SCREENING_S = 0.7
 
 
 class Thumbnails:
-    def __init__(self, desk: Desk, on_made: Callable[[], None]) -> None:
-        self._desk, self._on_made = desk, on_made
+    def __init__(
+        self, desk: Desk, on_made: Callable[[], None], side_px: int = SIDE_PX, most_wanted: int = _MOST_WANTED
+    ) -> None:
+        self._desk, self._on_made, self._side_px, self._most_wanted = desk, on_made, side_px, most_wanted
+        self._kept = max(_KEPT * SIDE_PX**2 // side_px**2, 2 * most_wanted)
         self._worker = Worker()
         self._made: OrderedDict[Source, np.ndarray | None] = OrderedDict()
         self._wanted: OrderedDict[Row, None] = OrderedDict()
@@ -41,7 +44,7 @@ class Thumbnails:
         if not (row.is_missing or calls.is_volume(row.source) or row.source.kind == "unreadable"):
             self._wanted[row] = None
             self._wanted.move_to_end(row)
-            if len(self._wanted) > _MOST_WANTED:  # The oldest has been scrolled out of sight.
+            if len(self._wanted) > self._most_wanted:  # The oldest has been scrolled out of sight.
                 self._wanted.popitem(last=False)
             self._has_work.set()
         return None
@@ -55,7 +58,7 @@ class Thumbnails:
                 row, _ = self._wanted.popitem(last=False)
                 if (source := row.source) not in self._made:
                     self._made[source] = await self._desk.run(self._make, source, row.study.id if row.study else "")
-                    if len(self._made) > _KEPT:
+                    if len(self._made) > self._kept:
                         self._made.popitem(last=False)
                     self._on_made()
         finally:
@@ -73,17 +76,17 @@ class Thumbnails:
 
     def _make(self, source: Source, study_id: str) -> np.ndarray | None:
         try:
-            return calls.about(self._worker, source, _thumbnail, check_is_study(source, study_id))
+            return calls.about(self._worker, source, _thumbnail, check_is_study(source, study_id), self._side_px)
         except UserError:  # The viewer says what is wrong with the file.
             return None
 
 
-def _thumbnail(source: Source) -> np.ndarray | None:
+def _thumbnail(source: Source, side_px: int) -> np.ndarray | None:
     film = reading.read(source)
     if not isinstance(film, Film):
         return None
-    stride = max(1, max(film.pixels.shape) // (4 * SIDE_PX))
+    stride = max(1, max(film.pixels.shape) // (4 * side_px))
     shown = greys(film, np.ascontiguousarray(film.pixels[::stride, ::stride]), film.presets()[0])
     extent = np.multiply(film.pixels.shape, film.spacing_mm or 1)
-    rows, columns = np.maximum(1, np.rint(extent * SIDE_PX / extent.max())).astype(int).tolist()
+    rows, columns = np.maximum(1, np.rint(extent * side_px / extent.max())).astype(int).tolist()
     return cv2.resize(shown, (columns, rows), interpolation=cv2.INTER_AREA)
