@@ -3,6 +3,7 @@
 from tbdesk.domain.language import tr
 from tbdesk.ui import widgets
 from tbdesk.ui.actions import Action, Menu
+from tbdesk.ui.people.actions import PersonActions
 from tbdesk.ui.read.commands import ReadCommands
 from tbdesk.ui.read.deciding import Deciding, DecisionBar, LastDecision
 from tbdesk.ui.read.panel import ReadPanel
@@ -19,8 +20,13 @@ class ReadScreen(StudyScreen):
         self.deciding = Deciding(self, session, case, commands.print_slip)
         self.deciding.add_to(self.action)
         commands.add_to(self.action)
-        for name in ("facts", "specimen", "result", "assess", "ending", "identity"):
-            self.action.add(None, Action(name, name, list, is_enabled=bool))
+        self.person = PersonActions(
+            self,
+            session,
+            self.action,
+            person_id=lambda: session.study.person_id if session.study else "",
+            study_id=lambda: session.study.id if session.study else "",
+        )
         self.panel = ReadPanel(session, case, self.action)
         self.action.add(
             Menu.VIEW,
