@@ -13,10 +13,22 @@ class Entry(NamedTuple):
     build: Callable[[Shell], Screen]
 
 
+def _today(shell: Shell) -> Screen:
+    from tbdesk.ui.today.screen import TodayScreen
+
+    return TodayScreen(shell)
+
+
 def _read(shell: Shell) -> Screen:
     from tbdesk.ui.read.screen import ReadScreen
 
     return ReadScreen(shell)
+
+
+def _follow_up(shell: Shell) -> Screen:
+    from tbdesk.ui.follow_up.screen import FollowUpScreen
+
+    return FollowUpScreen(shell)
 
 
 def _annotate(shell: Shell) -> Screen:
@@ -38,7 +50,9 @@ def _models(shell: Shell) -> Screen:
 
 
 SCREENS = {
+    "today": Entry(tr("Today"), "clipboard-account-outline", _today),
     "read": Entry(tr("Read"), "lungs", _read),
+    "follow_up": Entry(tr("Follow-up"), "calendar-clock", _follow_up),
     "annotate": Entry(tr("Annotate"), "draw", _annotate),
     "reports": Entry(tr("Reports"), "file-chart-outline", _reports),
     "models": Entry(tr("Models"), "brain", _models),

@@ -1,0 +1,77 @@
+"""Tells whether someone who is being registered is already known."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from PySide6.QtWidgets import QWidget
+
+from tbdesk.desk.people.people import People
+from tbdesk.domain.language import tr
+from tbdesk.domain.people.identity import ages_disagree, name_key
+from tbdesk.domain.people.records import Chart, Person
+from tbdesk.ui import widgets
+from tbdesk.ui.people.form import PersonDialog
+from tbdesk.ui.people.identity import Comparison
+from tbdesk.ui.people.wording import identity_line, joined, name_of
+from tbdesk.ui.session import Session
+
+_MOST_NAMESAKES = 50
+
+
+class Known(NamedTuple):
+    same: Person | None
+    maybe: list[Person]
+    """Those with the same ID but other details, or else with the same name."""
+    is_id_taken: bool
+
+
+def look_up(people: People, typed: Person) -> Known:
+    matches = people.match(typed)
+    if sharing := [*matches.unsure, *matches.different]:
+        return Known(matches.same, sharing, True)
+    key = name_key(typed.name)
+    found = [case.person for case in people.search(typed.name, _MOST_NAMESAKES)] if key else []
+    namesakes = [
+        person
+        for person in found
+        if key in map(name_key, (person.name, *person.other_names))
+        and not ages_disagree(person, typed)
+        and len({person.sex, typed.sex} - {""}) < 2
+    ]
+    return Known(matches.same, namesakes, False)
+
+
+class KnownDialog(PersonDialog):
+    """Shows what was typed beside the record that it may belong to. `then` gets that person, or None."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        session: Session,
+        typed: Person,
+        candidates: Sequence[Person],
+        then: Callable[[Person | None], None],
+    ) -> None:
+        super().__init__(parent, session, typed, tr("Is this person already known?"), width=680)
+        self._then = then
+        self.which = widgets.Choice({each: joined(name_of(each), identity_line(each)) for each in candidates})
+        self.which.setVisible(len(candidates) > 1)
+        self.comparison = Comparison()
+        self.form.addRow(self.which)
+        self.form.addRow(self.comparison)
+        advice = tr("For the same person, the visit joins the known record, which keeps its name and age.")
+        self.form.addRow(widgets.label(advice, "quiet"))
+        self.add_button(tr("The same person"), lambda: self._answer(self.which.value))
+        self.add_button(tr("Someone else"), lambda: self._answer(None))
+        self.cancel.setText(tr("Back to the form"))
+        self.cancel.setFocus()
+        self.which.chosen.connect(self._show)
+        self._show()
+
+    def _show(self) -> None:
+        known = self.people.chart(self.which.value.id)
+        self.comparison.show_pair((tr("You typed"), tr("Already known")), Chart(self.person), known)
+
+    def _answer(self, person: Person | None) -> None:
+        self.accept()
+        self._then(person)

@@ -1,0 +1,166 @@
+"""The form that registers someone, before any film exists."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QCompleter, QPushButton, QWidget
+
+from tbdesk.desk.people.edit import Edit
+from tbdesk.domain.errors import UserError
+from tbdesk.domain.language import Message, tr
+from tbdesk.domain.people.identity import with_blanks_filled
+from tbdesk.domain.people.records import Chart, Identifier, Person, Visit, today
+from tbdesk.ui import dialogs, widgets
+from tbdesk.ui.people import wording
+from tbdesk.ui.people.details import Details, Questions
+from tbdesk.ui.people.fields import ENTER_KEYS
+from tbdesk.ui.people.form import chart_of, closing_question, save
+from tbdesk.ui.people.wording import identity_line, name_of
+from tbdesk.ui.session import Session
+from tbdesk.ui.today.known import Known, KnownDialog, look_up
+
+_LOOK_UP_MS = 250
+
+
+class RegisterForm(QWidget):
+    registered = Signal(str)
+    """With the person's own ID."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session, self._people = session, session.desk.people
+        self.details, self.questions = Details(), Questions()
+        self.details.patient_id.setPlaceholderText(tr("Automatic"))
+        self.details.patient_id.setToolTip(tr("Leave empty, and tbdesk gives one"))
+        self.notice, self.problem = widgets.label(), widgets.label(role="danger")
+        self._notice_card = widgets.card(self.notice, role="alert", margin=7)
+        self.button = widgets.button(tr("Register"), self.register, "account-plus-outline", "primary")
+        self.button.setToolTip(tr("Enter moves on, and Ctrl+Enter registers at once"))
+        buttons = widgets.row(self.button, widgets.button(tr("Start again"), self.clear))
+        buttons.setStretch(0, 1)
+        fields = widgets.holder(widgets.column(self.details, self.questions, None, spacing=8))
+        self._area = widgets.scrolling(fields)
+        self.setLayout(widgets.column(self._area, self._notice_card, self.problem, buttons))
+        self._looking = QTimer(self, singleShot=True, interval=_LOOK_UP_MS)
+        self._looking.timeout.connect(self._announce)
+        self.details.on_change(self._looking.start)
+        self._notice_card.hide()
+        self.problem.hide()
+
+    def start(self) -> None:
+        self.details.name.setFocus()
+
+    def clear(self) -> None:
+        self.details.show_person(Person())
+        self.questions.clear()
+        self._looking.stop()
+        self._notice_card.hide()
+        self.problem.hide()
+        self._area.verticalScrollBar().setValue(0)
+        self.start()
+
+    def fill_from(self, person: Person) -> None:
+        """Starts a new visit of someone who is known. Their symptoms are asked again."""
+        self.clear()
+        self.details.show_person(person)
+        self._announce()
+        next(iter(self.questions.answers.values())).setFocus()
+
+    def offer_villages(self, villages: list[str]) -> None:
+        if not self.details.village.hasFocus():
+            if old := self.details.village.completer():
+                old.deleteLater()
+            completer = QCompleter(villages, self)
+            completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
+            self.details.village.setCompleter(completer)
+
+    def register(self) -> None:
+        try:
+            typed = replace(self.details.new_person(), **self.questions.of_person())
+            if not (typed.name or typed.identifiers):
+                raise UserError(Message("Type a name or a patient ID"))
+        except UserError as error:
+            widgets.show_text(self.problem, str(error))
+            return
+        known = look_up(self._people, typed)
+        if known.same or not known.maybe:
+            self._save(typed, known.same)
+        else:
+            KnownDialog(self, self._session, typed, known.maybe, lambda chosen: self._save(typed, chosen)).open()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Enter moves on, since a barcode scanner ends each ID with it."""
+        focused = self.focusWidget()
+        if event.key() not in ENTER_KEYS:
+            super().keyPressEvent(event)
+        elif event.isAutoRepeat():
+            return
+        elif event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            self.register()
+        elif isinstance(focused, QPushButton):
+            focused.click()
+        else:
+            self.focusNextChild()
+
+    def _announce(self) -> None:
+        try:
+            typed = self.details.new_person()
+        except UserError:  # An age that is half typed.
+            return
+        text = self._notice_text(look_up(self._people, typed))
+        self.notice.setText(text)
+        self._notice_card.setVisible(bool(text))
+
+    def _notice_text(self, known: Known) -> str:
+        person = known.same or next(iter(known.maybe), None)
+        if person is None or (chart := self._people.chart(person.id)) is None:
+            return ""
+        name, details = name_of(person), identity_line(person)
+        if known.same:
+            lines = [tr("Known: {name} ({details}).", name=name, details=details)]
+        elif known.is_id_taken:
+            lines = [tr("This ID belongs to {name} ({details}).", name=name, details=details)]
+        else:
+            lines = [tr("May be known: {name} ({details}).", name=name, details=details)]
+        if any(visit.date == today() for visit in chart.visits):
+            lines.append(tr("Already in today's queue"))
+        else:
+            lines.append(wording.earlier_visit_text(chart, today()))
+        return "\n".join(filter(None, lines))
+
+    def _save(self, typed: Person, known: Person | None) -> None:
+        def write(edit: Edit) -> str:
+            nonlocal person
+            visit = Visit(person_id="", date=today(), is_registered=True, **self.questions.of_visit())
+            if known:
+                person = edit.update(_brought_up_to_date(chart_of(self._session, known.id), typed))
+                edit.add_visit(replace(visit, person_id=known.id))
+            else:
+                identifiers = typed.identifiers or (Identifier(self._people.next_patient_id()),)
+                person = edit.register(replace(typed, identifiers=identifiers), visit)
+            return tr("Registered {name}, ID {patient_id}", name=name_of(person), patient_id=person.patient_id)
+
+        def finish() -> None:
+            with self._session.attempt():
+                save(self._session, write)
+                self.clear()
+                self.registered.emit(person.id)
+
+        person = typed
+        try:
+            question = closing_question(self._session, known.id if known else "", write)
+        except UserError as error:
+            widgets.show_text(self.problem, str(error))
+            return
+        if question:
+            dialogs.confirm(self, question, tr("Yes, save"), finish)
+        else:
+            finish()
+
+
+def _brought_up_to_date(chart: Chart, typed: Person) -> Person:
+    """A new phone or village replaces the old. Nothing else that is known is overwritten at the queue."""
+    person = with_blanks_filled(chart.person, typed)
+    phone, village = typed.phone or person.phone, typed.village or person.village
+    return replace(person, phone=phone, village=village, is_registered=True)
