@@ -361,6 +361,10 @@ def test_a_doubtful_value_is_never_guessed(parse, text):
         parse(text)
 
 
+def test_a_number_with_its_thousands_marked():
+    assert {cells.number(text) for text in ("1,100.25", "1.100,25", "1\xa0100,25", "1100,25")} == {1100.25}
+
+
 def test_csv_for_people_opens_in_excel_and_its_text_stays_text(tmp_path):
     rows = [["Núñez", "=1+1"], ["Иванов", "+254 700 000001"]]
     write_for_excel(tmp_path / "people.csv", ("name", "phone"), rows)

@@ -20,6 +20,8 @@ _AMOUNT = re.compile(r"(\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?)(\D*)")
 _WARD_AGE = re.compile(r"(\d+)\s*/\s*(12|52|7|365)")
 _WARD_UNITS = {"12": "months", "52": "weeks", "7": "days", "365": "days"}
 _POINT_ZERO = re.compile(r"(\d+)[.,]0+")
+# 1,234 alone may be a decimal, so a comma or a point marks thousands only beside the other.
+_THOUSANDS = re.compile(r"-?\d{1,3}(?:(?:( )\d{3})+(?:[.,]\d+)?|(?:([.,])\d{3})+(?!\2)[.,]\d+)")
 _EXPONENT = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 _PHONE = re.compile(r"[+(]?\d[\d ()./-]{5,}\d")
 
@@ -108,8 +110,10 @@ def age_text(years: float) -> str:
 
 def number(text: str) -> float:
     with contextlib.suppress(ValueError):
-        plain = unicodedata.normalize("NFKC", text).replace(",", ".").replace("\u2212", "-")
-        if math.isfinite(value := float(plain)):
+        plain = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
+        if grouped := _THOUSANDS.fullmatch(plain):
+            plain = plain.replace(grouped[1] or grouped[2], "")
+        if math.isfinite(value := float(plain.replace(",", "."))):
             return value
     raise ValueError(Message("“{text}” is not a number", text=text))
 

@@ -47,6 +47,7 @@ FIELD_TITLES = {
     "study_id": to_translate("Study ID"),
     "label": to_translate("Label"),
     "annotator": to_translate("Annotator"),
+    "other_labels": to_translate("Other annotators' labels"),
     "mask": to_translate("Lung mask"),
     "note": to_translate("Note"),
 }
@@ -68,6 +69,8 @@ class Choices:
     columns: Mapping[str, str] = field(default_factory=dict)
     """The field for each `header_key`. An empty one leaves the column out."""
     day_first: bool | None = None
+    allow_moves: bool = False
+    """Whether a row may move a study to another person."""
 
 
 class Column(NamedTuple):

@@ -18,10 +18,10 @@ from tbdesk.sheets.outlines import BOXES_FILE, OUTLINE_SUFFIXES, outline_files, 
 from tbdesk.sheets.statements import Statement, Statements, read_statements
 
 OTHER_LABELS = "other_labels"
-_FACTS = (*AGE_UNITS, "birth_date", "sex", *ANSWER_FIELDS, *TEST_FIELDS, "mask")
-_LABEL_FIELDS = ("label", NOTE, "annotator", OTHER_LABELS, "patient_id", *_FACTS)
+FACT_FIELDS = (*AGE_UNITS, "birth_date", "sex", *ANSWER_FIELDS, *TEST_FIELDS)
+_LABEL_FIELDS = ("label", NOTE, "annotator", OTHER_LABELS, "patient_id", *FACT_FIELDS, "mask")
 _PERSON_KEYS = ("patient_id", "path", "study_id", "specimen", "name", "family_name")
-_PERSON_FIELDS = (*_FACTS, "issuer", "given_name", "phone", "village", "site", "date")
+_PERSON_FIELDS = (*FACT_FIELDS, "mask", "issuer", "given_name", "phone", "village", "site", "date")
 _NLM_NAME = re.compile(r"(?:MCU|CHN)CXR_\d+_([01])\.", re.IGNORECASE)
 
 

@@ -79,6 +79,12 @@ def read_test_name(text: str) -> Report:
     return Report(test=next((meaning for meaning in meanings if meaning in TEST_NAMES), ""))
 
 
+@functools.lru_cache(maxsize=256)
+def kind_of_test(name: str) -> str:
+    """Returns one word for each kind of test, so that "GeneXpert" and "Xpert Ultra" compare equal."""
+    return next((meaning for meaning in _meanings(name) if meaning in TEST_NAMES), name.casefold())
+
+
 def reports_tb(text: str) -> Report | None:
     """Returns the report if the text is a result that finds TB."""
     try:

@@ -56,6 +56,10 @@ class Layout:
     notes: list[str] = field(default_factory=list)
 
     @property
+    def is_assignable(self) -> bool:
+        return all(name in FIELD_TITLES for name in self.fields)
+
+    @property
     def used(self) -> list[Table]:
         return [table for table in self.tables if table.is_used]
 
@@ -114,6 +118,8 @@ def find_tables(path: Path, keys: Collection[str], others: Collection[str], choi
             found=_listed(found) or "-",
         )
         raise UnusableSheet(message, layout)
+    if not any(table.rows for table in layout.used):
+        layout.notes.append(Message("{name} has no rows under its header", name=path.name))
     return layout
 
 

@@ -17,6 +17,7 @@ from tbdesk.sheets.grids import read_file
 from tbdesk.sheets.headers import Choices
 from tbdesk.sheets.layout import find_tables
 from tbdesk.sheets.statements import Statement, Statements, beside
+from tbdesk.sheets.words import split_words
 
 BOXES_FILE = "boxes.csv"
 CORNERS = ("x0", "y0", "x1", "y1")
@@ -86,7 +87,7 @@ def _lesion(name: object, coordinates: Sequence[object], index: object = 0) -> L
     if len(numbers) % 2 or len(numbers) < 4:
         raise ValueError(Message("a polygon needs an x and a y for each corner"))
     kind = str(name or "other").strip().casefold()
-    code = kind.replace(" ", "_").replace("-", "_")
+    code = "_".join(split_words(kind))
     points = tuple(zip(numbers[::2], numbers[1::2], strict=True))
     lesion = Lesion(code if code in LESION_KINDS else kind, points, int(cells.number(str(index))))
     left, top, right, bottom = lesion.bounds

@@ -7,6 +7,7 @@ from tbdesk.domain.language import Message
 from tbdesk.sheets.columns import TEST_FIELDS
 from tbdesk.sheets.headers import Column
 from tbdesk.sheets.laboratory import TEST_NAMES, Report
+from tbdesk.sheets.words import split_words
 
 
 class StatedTest(NamedTuple):
@@ -99,6 +100,7 @@ def _test(kind: str, fields: Mapping[str, Any]) -> StatedTest | None:
     if result == "pending" and not rifampicin:
         taken, day = taken or day, ""
     kind = kind or next(filter(None, (report.test for report in reports)), "")
-    title = name if name and not in_name.result else TEST_NAMES.get(kind, "")
+    is_own_name = name and not in_name.result and split_words(name) != (kind,)
+    title = name if is_own_name else TEST_NAMES.get(kind, "")
     grade = next(filter(None, (report.grade for report in reports)), "") if result == "positive" else ""
     return StatedTest(title, specimen, taken, result, grade, day, rifampicin)
