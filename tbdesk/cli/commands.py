@@ -11,10 +11,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from tbdesk.cli.shared import check_target, indented, open_desk, say
+from tbdesk.cli.people import PatientsSheet
+from tbdesk.cli.shared import check_target, open_desk, say
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.feed.sending import pacs_of
-from tbdesk.desk.labelling.importing import plan_patients
 from tbdesk.desk.reports.results import write_results
 from tbdesk.desk.worklist.lists import count_outcomes
 from tbdesk.domain.errors import UserError
@@ -22,7 +22,6 @@ from tbdesk.domain.files import check_writable
 from tbdesk.domain.language import tr
 from tbdesk.domain.resources import workspace_folder
 from tbdesk.domain.triage import Outcome
-from tbdesk.sheets.label_sheets import read_patients
 from tbdesk.workspace import backups
 from tbdesk.workspace.database import Database
 
@@ -49,14 +48,8 @@ async def _screen(arguments: Namespace) -> None:
     if arguments.patients and arguments.out.resolve() == arguments.patients.resolve():
         raise UserError("--out would replace the patients sheet")
     check_target(arguments.out, ".csv")
-    patients = read_patients(arguments.patients) if arguments.patients else None
-    if patients and patients.problems:
-        raise UserError(
-            indented(
-                "Nothing was screened, because the patients sheet has values that cannot be read:", patients.problems
-            )
-        )
     with open_desk(arguments.model or "") as desk:
+        patients = PatientsSheet(desk, arguments) if arguments.patients else None
         desk.open(arguments.paths)
         desk.opened.leave_out = list(filter(None, (masks, heatmaps)))
         for folder in filter(None, (masks, heatmaps, pdfs, dicoms)):
@@ -68,12 +61,11 @@ async def _screen(arguments: Namespace) -> None:
             await desk.screen_all()
             desk.admit_opened()
             if patients:
-                plan = plan_patients(desk.records, patients, [row.study for row in desk.rows if row.study])
-                desk.editor.apply(plan.changes, plan.masks, plan.sightings)
+                patients.apply()
                 desk.screening.add(desk.rows)
                 await desk.screening.finish()
-        if patients and plan.problems:
-            say(indented("These rows of the patients sheet were not used in full:", plan.problems))
+        if patients:
+            patients.report()
         rows = desk.opened.found_rows
         write_results(desk, rows, arguments.out, masks, heatmaps, pdfs, dicoms)
         counts = count_outcomes(rows)

@@ -1,6 +1,5 @@
 """Dialogs. None blocks, so screening goes on behind them."""
 
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 from PySide6.QtCore import Qt
@@ -8,16 +7,12 @@ from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
     QMessageBox,
-    QPlainTextEdit,
     QWidget,
 )
 
-from tbdesk.desk.labelling.importing import Plan
-from tbdesk.domain.language import tr
 from tbdesk.ui import widgets
 
 _Standard = QDialogButtonBox.StandardButton
-_MOST_LINES = 5000
 
 
 def tell(parent: QWidget | None, text: str, icon: QMessageBox.Icon = QMessageBox.Icon.Warning) -> QMessageBox:
@@ -40,28 +35,6 @@ def ask(parent: QWidget, text: str, answers: Mapping[str, Callable[[], object]])
         box.addButton(verb, QMessageBox.ButtonRole.DestructiveRole).clicked.connect(lambda _=False, then=then: then())
     box.setDefaultButton(QMessageBox.StandardButton.Cancel)
     box.open()
-
-
-def preview_import(parent: QWidget, plan: Plan, apply: Callable[[], object]) -> None:
-    sections = {
-        tr("Rows that cannot be used"): plan.problems,
-        tr("Conflicts, which keep your label and go to “Check these”"): plan.conflicts,
-    }
-    lines = [line for title, items in sections.items() if items for line in (f"{title} ({len(items)}):", *items, "")]
-    lines += [tr("Changes:"), *itertools.islice(plan.details(), _MOST_LINES)] * bool(plan.changes)
-    lines += [tr("…and {count:,} more").format(count=len(plan.changes) - _MOST_LINES)] * (
-        len(plan.changes) > _MOST_LINES
-    )
-    details = QPlainTextEdit(readOnly=True)
-    details.setPlainText("\n".join(lines))
-    verb = tr("Import the usable rows") if plan.problems else tr("Import")
-    show(
-        parent,
-        tr("Import"),
-        [widgets.label("\n".join(plan.summary()), "strong"), details],
-        verb if plan.changes else "",
-        apply,
-    )
 
 
 def show(

@@ -8,12 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from tbdesk.desk.importing.annotations import ANSWER_TEXTS, RISKS, joint_risk
+from tbdesk.desk.labelling.opinions import other_labels, pack_opinions
 from tbdesk.desk.worklist.records import Records, Study
 from tbdesk.domain.annotations import (
     LABS,
     LESION_KINDS,
     LESIONS,
-    LUNGS_TASK,
     MASK,
     NOTE,
     label_field,
@@ -23,51 +24,54 @@ from tbdesk.domain.annotations import (
 from tbdesk.domain.errors import UnusableImage, UserError
 from tbdesk.domain.facts import Lab
 from tbdesk.domain.files import write_whole
+from tbdesk.domain.language import Message
 from tbdesk.domain.study import Source
+from tbdesk.domain.tasks import Task, task_named
 from tbdesk.imaging.discovery import check_is_study
 from tbdesk.imaging.masks import unpack_mask
 from tbdesk.imaging.pictures import encode_png
 from tbdesk.jobs.worker import Worker
 from tbdesk.screening import calls
+from tbdesk.sheets.cells import age_text
+from tbdesk.sheets.label_sheets import OTHER_LABELS
 from tbdesk.sheets.outlines import BOXES_FILE, CORNERS
 from tbdesk.sheets.tables import write_sheet
 
-# Outside the window, HIV is never named.
-_FACTS = {"symptoms": "symptoms", "clinical_risk_factor": "hiv", "previous_tb": "previous_tb", "contact": "contact"}
-_COLUMNS = (
-    "path",
-    "label",
-    "patient_id",
-    "age",
-    "sex",
-    *_FACTS,
-    "lab_test",
-    "lab_date",
-    "lab_result",
-    "resistance",
-    NOTE,
-    "mask",
-    "study_id",
-)
+_FACTS = ("patient_id", "age", "sex", "symptoms", "clinical_risk_factor", "previous_tb", "contact")
+_LAB_COLUMNS = ("lab_test", "lab_date", "lab_result", "resistance")
+_COLUMNS = ("path", "label", *_FACTS, *_LAB_COLUMNS, NOTE, "mask", "study_id", "grade", "specimen", OTHER_LABELS)
 _SHARED_COLUMNS = ("study_id", "label", "patient", "age_band", "sex", "mask")
 _BOX_COLUMNS = ("path", "finding", *CORNERS, "polygon", "slice", "study_id")
 
 
-def export_labels(records: Records, target: Path, task: str, de_identified: bool = False) -> int:
+def export_labels(
+    records: Records, target: Path, task: str, de_identified: bool = False, with_hiv: bool = False
+) -> int:
     """Writes the sheet, with its lesions and masks beside it, and returns the number of studies."""
-    studies = [study for study in records.studies.values() if _belongs(study, task)]
+    studies = [study for study in list(records.studies.values()) if _belongs(study, task_named(task))]
     studies.sort(key=lambda study: study.id if de_identified else study.row.source.path)
     _export_boxes(records, target, de_identified)
     masks = _export_masks(records, studies, target)
     if de_identified:
         write_sheet(target, _SHARED_COLUMNS, _shared_rows(records, studies, task, masks))
     else:
-        write_sheet(target, _COLUMNS, _full_rows(studies, task, masks))
+        columns = (*_COLUMNS, "hiv") if with_hiv else _COLUMNS
+        rows = _full_rows(studies, task, masks, with_hiv)
+        write_sheet(target, columns, ([row[column] for column in columns] for row in rows))
     return len(studies)
 
 
+def exported_facts(study: Study) -> dict[str, str]:
+    """Returns what is known of the study's patient, as a sheet has it."""
+    header, facts = study.header, study.facts
+    answers = {name: ANSWER_TEXTS[getattr(facts, name)] for name in ("symptoms", *RISKS)}
+    age = "" if header.age is None else age_text(header.age)
+    identity = {"patient_id": header.patient_id, "age": age, "sex": header.sex}
+    return identity | answers | {"clinical_risk_factor": joint_risk(answers)}
+
+
 def export_coco(records: Records, target: Path, de_identified: bool = False) -> int:
-    """The lesions of films, with each CT slice that has any as an image of its own."""
+    """Writes the lesions of films, with each CT slice that has any as an image of its own."""
     kinds = {kind: number for number, kind in enumerate(LESION_KINDS, start=1)}
     images: list[dict[str, object]] = []
     annotations: list[dict[str, object]] = []
@@ -83,7 +87,7 @@ def export_coco(records: Records, target: Path, de_identified: bool = False) -> 
             for index in sorted({lesion.slice for lesion in lesions}):
                 name = study.id if de_identified else source.path
                 images.append(
-                    {"id": len(images) + 1, "file_name": name, "width": columns, "height": rows}
+                    {"id": len(images) + 1, "file_name": name, "width": columns, "height": rows, "study_id": study.id}
                     | ({"slice": index} if slices > 1 else {})
                 )
                 for lesion in (lesion for lesion in lesions if lesion.slice == index):
@@ -107,21 +111,29 @@ def export_coco(records: Records, target: Path, de_identified: bool = False) -> 
     return len(studies)
 
 
-def _belongs(study: Study, task: str) -> bool:
-    if task == LUNGS_TASK:
+def _belongs(study: Study, task: Task) -> bool:
+    if task.learns_masks:
         return bool(study.mask_values)
-    return label_field(task) in study.fields or (task == "tb" and (LESIONS in study.fields or NOTE in study.fields))
+    return label_field(task.name) in study.fields or (
+        task.is_triage and (LESIONS in study.fields or NOTE in study.fields)
+    )
 
 
-def _full_rows(studies: list[Study], task: str, masks: dict[str, str]) -> Iterator[list[object]]:
+def _full_rows(studies: list[Study], task: str, masks: dict[str, str], with_hiv: bool) -> Iterator[dict[str, str]]:
     for study in studies:
-        header, fields = study.header, study.fields
-        age = "" if header.age is None else f"{header.age:g}"
-        first = [study.row.source.path, fields.get(label_field(task), ""), header.patient_id, age, header.sex]
-        first += [fields.get(field, "") for field in _FACTS.values()]
+        row = exported_facts(study) | {
+            "path": study.row.source.path,
+            "label": study.fields.get(label_field(task), ""),
+            NOTE: study.fields.get(NOTE, ""),
+            "mask": masks.get(study.id, ""),
+            "study_id": study.id,
+            OTHER_LABELS: pack_opinions(other_labels(study.fields, task)),
+        }
+        if not with_hiv:  # Beside these two, the shared column would give HIV away.
+            row |= {"previous_tb": "", "contact": ""}
         # A study with several laboratory results has a row for each.
-        for lab in unpack_labs(fields.get(LABS, "")) or [Lab()]:
-            yield [*first, *lab[:4], fields.get(NOTE, ""), masks.get(study.id, ""), study.id]
+        for lab in unpack_labs(study.fields.get(LABS, "")) or study.facts.labs or [Lab()]:
+            yield row | dict(zip((*_LAB_COLUMNS, "grade", "specimen"), lab, strict=True))
 
 
 def _shared_rows(records: Records, studies: list[Study], task: str, masks: dict[str, str]) -> Iterator[list[object]]:
@@ -144,7 +156,7 @@ def _shared_rows(records: Records, studies: list[Study], task: str, masks: dict[
 def _export_boxes(records: Records, target: Path, de_identified: bool) -> None:
     boxes = target.with_name(BOXES_FILE)
     if target.name.casefold() == BOXES_FILE:
-        raise UserError(f"{BOXES_FILE} is the name for the lesions; give the sheet another")
+        raise UserError(Message("{name} is the name for the lesions; give the sheet another", name=BOXES_FILE))
     rows = [
         [
             "" if de_identified else study.row.source.path,
@@ -159,13 +171,15 @@ def _export_boxes(records: Records, target: Path, de_identified: bool) -> None:
     ]
     is_ours = boxes.is_file() and boxes.read_bytes().startswith(",".join(_BOX_COLUMNS).encode())
     if rows and boxes.exists() and not is_ours:
-        raise UserError(f"{boxes} was not written by tbdesk and would be replaced; export to another folder")
+        raise UserError(
+            Message("{path} was not written by tbdesk and would be replaced; export to another folder", path=boxes)
+        )
     if rows or is_ours:
         write_sheet(boxes, _BOX_COLUMNS, rows)
 
 
 def _export_masks(records: Records, studies: list[Study], target: Path) -> dict[str, str]:
-    """Each mask's path, from the sheet's folder."""
+    """Returns each mask's path, from the sheet's folder."""
     written = {}
     with contextlib.closing(Worker()) as worker:
         for study in studies:
@@ -191,4 +205,5 @@ def _naming(study: Study) -> Iterator[Source]:
     try:
         yield study.row.source
     except UnusableImage as error:
-        raise UserError(f"Cannot export without {os.path.basename(study.row.source.path)}: {error}") from error
+        name = os.path.basename(study.row.source.path)
+        raise UserError(Message("Cannot export without {name}: {cause}", name=name, cause=error)) from error
