@@ -12,9 +12,9 @@ from tbdesk.imaging.masks import ct_mask
 from tbdesk.imaging.phantoms import CT_SPACING_MM, chest, chest_ct
 from tbdesk.imaging.windowing import CT_PRESETS
 from tbdesk.sheets.label_sheets import read_labels
-from tbdesk.training import strangers
 from tests.files import opened, sheet
 from tests.scans import clinic, scan
+from tools import non_chest
 
 
 @pytest.fixture(scope="module")
@@ -188,5 +188,5 @@ def test_a_modality_model_names_a_ct_slice_whatever_its_header_says(command, scr
 
 def test_the_shipped_modality_model_gives_no_name_to_a_scribble(screen, tmp_path):
     for seed in range(100, 106):
-        picture(tmp_path / f"{seed}.png", np.uint8(255 * strangers.drawn(np.random.default_rng(seed))))
+        picture(tmp_path / f"{seed}.png", np.uint8(255 * non_chest.drawn(np.random.default_rng(seed))))
     assert {row["modality"] for row in screen(tmp_path).values()} == {""}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from tbdesk.domain.findings import KINDS, Effect, Finding, HeartRatio
 from tbdesk.domain.language import Message
+from tbdesk.domain.scans import Lesion, ZoneMeasures
 from tbdesk.domain.study import Modality
 from tbdesk.domain.thresholds import Thresholds
 
@@ -107,6 +108,10 @@ class Measured:
     """The measurements that an SVM reads. A scan of part of the lungs has none."""
     mdr: MdrEvidence | None = None
     tb_type: TbType | None = None
+    zones: tuple[ZoneMeasures, ...] = ()
+    """Empty in a result of release 0.2.1 or earlier."""
+    lesions: tuple[Lesion, ...] = ()
+    """Largest first."""
 
 
 @dataclass(frozen=True, slots=True)

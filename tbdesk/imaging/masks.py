@@ -1,8 +1,10 @@
 """Lung masks that people drew: how they are stored, and laid over the computed ones."""
 
+import contextlib
 import io
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import imagecodecs
@@ -25,6 +27,20 @@ CORRECTED = Message("The corrected lung mask was used")
 
 class DamagedMask(UnusableImage):
     """A mask or a heatmap in the workspace cannot be read. It costs its own study, and no other."""
+
+
+class ScanMasks(NamedTuple):
+    """What screening drew on a scan. Both are packed, since a scan's masks are as large as the scan."""
+
+    lungs: bytes
+    """As computed, before anyone's corrections. Empty if none was computed."""
+    lesions: bytes
+
+    def lesion_labels(self) -> np.ndarray | None:
+        """Returns `LESION_LABELS` on the scan's voxels."""
+        with contextlib.suppress(DamagedMask):
+            return unpack_mask(self.lesions)
+        return None
 
 
 def pack_mask(mask: np.ndarray) -> bytes:
@@ -84,16 +100,27 @@ def _drawn_part(colours: np.ndarray) -> np.ndarray:
     return np.asarray(contrast > np.percentile(faintest, 5) / 2)
 
 
-def ct_mask(volume: Volume, drawn: DrawnMasks) -> np.ndarray:
-    """The user's whole mask or else the computed one, with corrected slices laid over it."""
+def ct_mask(volume: Volume, drawn: DrawnMasks, stored: ScanMasks | None = None) -> np.ndarray:
+    """Returns the user's whole mask or else the computed one, with corrected slices laid over it."""
+    if MASK in drawn:
+        return with_corrections(None, drawn)
+    if stored and stored.lungs:
+        with contextlib.suppress(DamagedMask):  # It can be computed again.
+            return with_corrections(unpack_mask(stored.lungs), drawn)
     from tbdesk.imaging.ct.lungs import mask_lungs  # SciPy is slow to load.
 
     try:
-        mask = unpack_mask(drawn[MASK]) if MASK in drawn else mask_lungs(volume)
+        return with_corrections(mask_lungs(volume), drawn)
     except UnusableImage:
-        if not drawn or MASK in drawn:
+        if not drawn:
             raise
-        mask = np.zeros(volume.voxels.shape, np.uint8)
+        return with_corrections(np.zeros(volume.voxels.shape, np.uint8), drawn)
+
+
+def with_corrections(computed: np.ndarray | None, drawn: DrawnMasks) -> np.ndarray:
+    """Lays corrected slices over `computed`, in place, or over the user's whole mask if there is one."""
+    mask = unpack_mask(drawn[MASK]) if MASK in drawn else computed
+    assert mask is not None
     for field, data in drawn.items():
         if field != MASK:
             mask[int(field.partition(":")[2])] = unpack_mask(data)

@@ -8,8 +8,8 @@ from scipy import ndimage
 
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.domain.language import Message
+from tbdesk.imaging.ct.cells import CELL_MM
 
-CELL_MM = 2.5
 _CELL_ML = CELL_MM**3 / 1000
 _AIR_HU = -300
 _CORE_HU = -600

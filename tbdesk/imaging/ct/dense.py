@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from tbdesk.imaging.ct.aerated import CELL_MM
+from tbdesk.imaging.ct.cells import CELL_MM
 
 _DISC_MM = 24
 _LESION_DEPTH_MM = 4.5

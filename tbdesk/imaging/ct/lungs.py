@@ -1,6 +1,7 @@
 """Lung masks for chest CT, and what they measure."""
 
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -8,8 +9,10 @@ import numpy as np
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.domain.language import Message
 from tbdesk.domain.results import LungMeasures
-from tbdesk.imaging.ct.aerated import CELL_MM, find_aerated
+from tbdesk.imaging.ct.aerated import find_aerated
+from tbdesk.imaging.ct.cells import Cells
 from tbdesk.imaging.ct.dense import with_dense_tissue
+from tbdesk.imaging.ct.trimming import trimmed
 from tbdesk.imaging.volume import Volume
 from tbdesk.jobs.cores import core_count
 
@@ -32,22 +35,25 @@ def check_is_ct(volume: Volume) -> None:
         raise UnusableImage(Message("The scan's voxel size is wrong: it would be larger than any person"))
 
 
+class Masks(NamedTuple):
+    """Each is 1 in the right lung and 2 in the left, on the volume's standard axes."""
+
+    lungs: np.ndarray
+    generous: np.ndarray
+    """With the hila, and a rim of whatever lies next to a dent. Scan models read this one, so it must never change."""
+
+
 def mask_lungs(volume: Volume) -> np.ndarray:
-    """1 in the right lung and 2 in the left, on the volume's standard axes."""
+    """Returns 1 in the right lung and 2 in the left, on the volume's standard axes."""
     check_is_ct(volume)
-    voxels = volume.voxels
-    cells = np.maximum(1, np.rint(np.multiply(voxels.shape, volume.grid.spacing_mm) / CELL_MM)).astype(int)
-    nearest_slices = ((np.arange(cells[0]) + 0.5) * len(voxels) / cells[0]).astype(int)
+    return find_masks(volume, Cells(volume)).lungs
+
+
+def find_masks(volume: Volume, cells: Cells) -> Masks:
+    voxels, coarse = volume.voxels, cells.hu
+    aerated = find_aerated(coarse)
+    _check_is_more_than_bases(aerated.right | aerated.left)
     with ThreadPoolExecutor(core_count()) as threads:
-        coarse = np.stack(
-            list(
-                threads.map(
-                    lambda z: cv2.resize(voxels[z], (cells[2], cells[1]), interpolation=cv2.INTER_AREA), nearest_slices
-                )
-            )
-        )
-        aerated = find_aerated(coarse)
-        _check_is_more_than_bases(aerated.right | aerated.left)
         right, left = threads.map(
             lambda lung: with_dense_tissue(lung, coarse, aerated.midline), (aerated.right, aerated.left)
         )
@@ -61,15 +67,25 @@ def mask_lungs(volume: Volume) -> np.ndarray:
         ):
             sides[region] = side
         dense = (sides > 0) & (coarse > DENSE_HU)
-        mask = np.zeros(voxels.shape, np.uint8)
+        kept = list(
+            threads.map(lambda side: trimmed(sides == side, coarse, aerated.midline, side == RIGHT), (RIGHT, LEFT))
+        )
+        masks = Masks(np.zeros(voxels.shape, np.uint8), np.zeros(voxels.shape, np.uint8))
 
         def refine(z: int) -> None:
-            cell = int((z + 0.5) * cells[0] / len(voxels))
-            if sides[cell].any():
-                mask[z] = _refined(voxels[z], sides[cell], dense[cell], aerated.airway[cell])
+            if not sides[layer := cells.layer(z)].any():
+                return
+            masks.generous[z] = _refined(voxels[z], sides[layer], dense[layer], aerated.airway[layer])
+            masks.lungs[z] = masks.generous[z] * (
+                (voxels[z] < DENSE_HU) | cells.on_slice(kept[0][layer] | kept[1][layer])
+            )
+            for side, lung in zip((RIGHT, LEFT), kept, strict=True):
+                if (holes := lung[layer] & (sides[layer] == 0)).any():
+                    around = cv2.dilate(holes.view(np.uint8), _CROSS).view(bool) & lung[layer]
+                    masks.lungs[z][cells.on_slice(around)] = side
 
         list(threads.map(refine, range(len(voxels))))
-    return mask
+    return masks
 
 
 def measure_lungs(volume: Volume, mask: np.ndarray) -> tuple[LungMeasures, LungMeasures]:
@@ -80,7 +96,7 @@ def measure_lungs(volume: Volume, mask: np.ndarray) -> tuple[LungMeasures, LungM
             counts[row] += inside.size, np.count_nonzero(inside > DENSE_HU), np.count_nonzero(inside < LOW_DENSITY_HU)
     if not counts.any():
         raise UnusableImage(Message("The lung mask is empty"))
-    voxel_ml = float(np.prod(volume.grid.spacing_mm)) / 1000
+    voxel_ml = volume.grid.voxel_ml
     right, left = (
         LungMeasures(total * voxel_ml, dense / max(total, 1), low / max(total, 1))
         for total, dense, low in counts.tolist()
