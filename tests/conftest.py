@@ -3,8 +3,6 @@ import csv
 import os
 from pathlib import Path
 
-from tests.drawn_models import fitted_to_drawings
-
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
 import pytest
@@ -15,8 +13,10 @@ from tbdesk.cli.parser import parse
 from tbdesk.desk.desk import Desk
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import DEFAULTS
+from tbdesk.selftest.drawn_models import fitted_to_drawings
 from tbdesk.ui.theme import apply_theme
 from tests.driver import Driver
+from tests.van import Van
 
 
 @pytest.fixture(autouse=True)
@@ -88,6 +88,11 @@ def new_desk(home, drawn_models):
 @pytest.fixture
 def desk(new_desk):
     return new_desk()
+
+
+@pytest.fixture
+def van(desk):
+    return Van(desk)
 
 
 @pytest.fixture

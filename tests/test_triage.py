@@ -4,14 +4,12 @@ import random
 
 import pytest
 
-from tbdesk.domain.annotations import pack, with_lab
 from tbdesk.domain.facts import Facts, Lab
-from tbdesk.domain.patients import Visit, are_one_person, facts_of, is_cleared
+from tbdesk.domain.findings import Finding
 from tbdesk.domain.resistance import MdrRates, mdr_estimate
 from tbdesk.domain.results import LungMeasures, Measured, MemberScore, NotScreened, Screened
-from tbdesk.domain.study import Header
 from tbdesk.domain.thresholds import Bands, Thresholds, fit_thresholds
-from tbdesk.domain.triage import Outcome, image_outcome, outcome_with, reason
+from tbdesk.domain.triage import Outcome, image_outcome, outcome_title, outcome_with, reason
 
 CT = Measured(LungMeasures(2000, 0.1, 0.02), LungMeasures(0, 0, 0))
 POSITIVE, NEGATIVE = Lab("Xpert", "", "positive"), Lab("Xpert", "", "negative")
@@ -87,46 +85,28 @@ def test_mdr_comes_from_the_laboratory_or_else_from_history():
     ) == (1, "lab")
 
 
-@pytest.mark.parametrize(
-    ("taken", "expected"),
-    [("2024-03-31", Outcome.TB), ("2023-10-03", Outcome.TB), ("2024-04-01", Outcome.REVIEW), ("", Outcome.TB)],
-)
-def test_a_positive_result_is_current_for_90_days(taken, expected):
-    visit = Visit(Header(date="2024-01-01"), {"labs": pack([POSITIVE._replace(date=taken)])})
-    assert triage(film(0.01), facts_of(visit, [])) is expected
+def test_outside_the_window_three_risks_share_one_phrase():
+    known = Facts(40, False, False, False, False)
+    for value in (True, None):
+        reasons = {reason(film(0.01), known._replace(**{name: value})) for name in ("hiv", "previous_tb", "contact")}
+        assert len(reasons) == 1
+    assert reason(film(0.01), Facts(hiv=True, contact=True)) == reason(film(0.01), Facts(other_risk=True))
 
 
-def test_facts_carry_over_between_a_patients_studies():
-    old = Visit(Header(date="2020-01-01"), {"hiv": "yes", "symptoms": "yes", "contact": "no", "previous_tb": "yes"})
-    assert facts_of(Visit(Header(date="2024-01-01"), {"previous_tb": "no"}), [old]) == Facts(
-        None, None, True, False, None
-    )
-    assert facts_of(Visit(Header(date="2020-02-01"), {}), [old]).symptoms
+@pytest.mark.parametrize("result", ["", "pending", "trace", "positive"])
+def test_resistance_confirms_tb(result):
+    facts = Facts(labs=(Lab("Xpert", "", result, "resistant"),))
+    assert outcome_title(triage(film(0.01), facts), facts) == "Confirmed TB"
 
 
-def test_one_person_has_one_name_sex_and_birth_date():
-    ann = Header(name="Ann Lee", sex="F", birth_date="1980-01-01")
-    assert are_one_person([ann, Header(name="ANN  LEE"), Header()])
-    for other in (Header(name="Bo Lee"), Header(sex="M"), Header(birth_date="1981-01-01")):
-        assert not are_one_person([ann, other])
+def test_a_lung_finding_lifts_normal_and_a_large_heart_is_only_named():
+    def showing(kind):
+        return film(0.01, findings=(Finding(kind, 0.9, 0.5), Finding("cavity", 0.1, 0.5)))
 
-
-def test_only_a_person_clears_a_patient():
-    assert not is_cleared({}, Facts())
-    assert is_cleared({"reading": "clear"}, Facts())
-    assert not is_cleared({"reading": "clear"}, Facts(labs=(POSITIVE,)))
-    assert not is_cleared({"reading": "clear", "follow_up": "sample_taken"}, Facts())
-    assert not is_cleared({"reading": "refer", "follow_up": "result"}, Facts())
-    assert is_cleared({"reading": "refer", "follow_up": "result"}, Facts(labs=(NEGATIVE,)))
-    assert is_cleared({"follow_up": "treated"}, Facts(labs=(POSITIVE,)))
-
-
-def test_a_result_answers_its_pending_test_and_replaces_no_other():
-    pending, positive = Lab("Xpert", "2024-01-01", "pending"), Lab("Xpert", "2024-01-01", "positive")
-    assert (
-        with_lab([pending], positive) == with_lab([positive], pending) == with_lab([positive], positive) == [positive]
-    )
-    assert positive in with_lab([positive], positive._replace(result="negative"))
+    assert (triage(showing("effusion")), reason(showing("effusion"), UNKNOWN)) == (Outcome.REVIEW, "Fluid around a lung")
+    assert (triage(showing("large_heart")), triage(showing("pneumonia"))) == (Outcome.NORMAL, Outcome.NORMAL)
+    assert "large heart" in reason(showing("large_heart"), UNKNOWN)
+    assert triage(film(0.01, retake=("The film is cut off",))) is Outcome.REVIEW
 
 
 def test_thresholds_keep_95_per_cent_at_every_source_and_are_the_highest_that_do():

@@ -96,10 +96,10 @@ class Edit:
         visit = replace(visit, date=visit.date or today(), is_dated=bool(visit.date or visits))
         check_record(visit)
         held = next((each for each in visits if each.date == visit.date), None)
-        if held is None and len(visits) == 1 and not visits[0].is_dated:
-            held = visits[0]
+        if held is None and len(visits) == 1 and not visits[0].is_dated and visit.date < visits[0].date:
+            held = visits[0]  # The film had no date, and may well be of that day.
         if held:
-            visit = replace(_with_stated(held, visit), is_dated=held.is_dated or held.date != visit.date)
+            visit = replace(_with_stated(held, visit), is_dated=held.is_dated)
         return self._writer.put(replace(visit, site=visit.site or self._writer.site, is_registered=True))
 
     def update(self, record: Editable) -> Editable:

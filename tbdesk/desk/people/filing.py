@@ -46,7 +46,9 @@ def file_study(writer: Writer, study_id: str, header: Header, first_seen: str = 
     if person.age is not None and not person.age_date:
         person = replace(person, age_date=visit.date)
     writer.put(person)
-    writer.put(_dated(visit, header.date))
+    # While a visit has no date its facts apply to every study, and a new film must not take them from the others.
+    has_others = not visit.is_dated and bool(writer.store.owned_by(Filing, person.id))
+    writer.put(visit if has_others else _dated(visit, header.date))
     return writer.put(Filing(id=study_id, person_id=person.id, visit_id=visit.id))
 
 

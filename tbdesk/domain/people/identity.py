@@ -18,7 +18,7 @@ from tbdesk.domain.triage import ADULT_YEARS
 
 # What machines and anonymisers write where nobody typed anything, without case, accents or punctuation.
 _PLACEHOLDER = re.compile(
-    r"0*|x+|9{4,}|anon|anonym(ous|ized|ised|e|ise)?(patient|id|name)?|anonim[oa]|аноним|deidentified|removed"
+    r"0*|x{2,}|9{4,}|anon|anonym(ous|ized|ised|e|ise)?(patient|id|name)?|anonim[oa]|аноним|deidentified|removed"
     r"|unknown(patient|id|name)?|unk|inconnue?|desconocid[oa]|desconhecid[oa]|неизвест(но|ен|ныи)|none|null|nil|na"
     r"|no(id|name)|default|patient(id|name)?|test|temp|emergency"
 )
