@@ -18,7 +18,9 @@ DAYS = ["", DAY, DAY, "2026-03-05", "2025-06-01"]
 
 
 def snapshot(van):
-    return sorted(map(repr, van.people.charts())), {study.id: study.state for study in van.desk.records.studies.values()}
+    return sorted(map(repr, van.people.charts())), {
+        study.id: study.state for study in van.desk.records.studies.values()
+    }
 
 
 @pytest.mark.parametrize("seed", range(12))

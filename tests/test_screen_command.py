@@ -1,3 +1,5 @@
+import asyncio
+import contextlib
 import os
 import shutil
 import subprocess
@@ -12,6 +14,7 @@ import pytest
 from pydicom import uid
 
 from tbdesk.domain.errors import PassingFault
+from tbdesk.domain.people.steps import NextStep
 from tbdesk.imaging import reading
 from tbdesk.imaging.drawn_files import dataset, dicom, picture
 from tbdesk.imaging.phantoms import chest
@@ -19,6 +22,7 @@ from tbdesk.jobs.worker import Worker
 from tbdesk.screening import calls, screener
 from tests.conftest import rows_of
 from tests.files import little_films, sheet
+from tests.van import Van
 
 
 def test_the_real_command_with_the_shipped_models_needs_neither_tensorflow_nor_qt(tmp_path):
@@ -183,25 +187,107 @@ def test_a_file_that_is_still_being_copied_is_waited_for(tmp_path, screen, monke
     assert (screened, len(new_desk().records.studies)) == (["a.png"] * 2, 1)
 
 
-def test_a_patients_sheet_lifts_outcomes_but_never_across_people(tmp_path, screen, capsys):
+def test_a_patients_sheet_lifts_outcomes_but_never_across_people(tmp_path, screen, command, capsys):
     dicom(tmp_path / "hiv.dcm", chest(0), PatientID="P1")
     dicom(tmp_path / "ann.dcm", chest(1), PatientID="P2", PatientName="Ann")
     dicom(tmp_path / "bo.dcm", chest(2), PatientID="P2", PatientName="Bo")
     picture(tmp_path / "lab.png", chest(3))
     picture(tmp_path / "blank.png", chest(4))
-    facts = "path,patient_id,hiv,previous_tb,lab_result,resistance\n"
-    facts += ",p1,yes,no,,\n,P2,,,positive,\nlab.png,P9,,,positive,resistant\n,,yes,,,\n"
+    unclear, out = sheet(tmp_path / "p.csv", "patient_id,lab_result\nP2,positive"), tmp_path / "r.csv"
+    assert (command("screen", tmp_path, "--patients", unclear, "--out", out), out.exists()) == (1, False)
+    said = capsys.readouterr().err
+    assert ("Ann" in said, "Bo" in said) == (True, True)
+
+    facts = "path,patient_id,name,hiv,previous_tb,lab_result,resistance\n"
+    facts += ",p1,,yes,no,,\n,P2,Ann,,,positive,\nlab.png,P9,,,,positive,resistant\n"
     rows = screen(tmp_path, "--patients", sheet(tmp_path / "p.csv", facts))
-    assert {name: row["triage"] for name, row in rows.items()} == {
-        "lab.png": "tb",
-        "hiv.dcm": "review",
-    } | dict.fromkeys(("ann.dcm", "bo.dcm", "blank.png"), "normal")
+    assert {name: (row["triage"], row["next_step"]) for name, row in rows.items()} == {
+        "lab.png": ("tb", "refer_resistant"),
+        "ann.dcm": ("tb", "treat"),
+        "hiv.dcm": ("review", "assess"),
+        "bo.dcm": ("normal", "read"),
+        "blank.png": ("normal", "read"),
+    }
     assert [rows["lab.png"][column] for column in ("patient_id", "mdr_probability", "mdr_basis")] == ["P9", "1", "lab"]
     assert (rows["hiv.dcm"]["mdr_probability"], "clinical risk factor" in rows["hiv.dcm"]["reason"]) == ("0.033", True)
     assert "HIV" not in str(rows)
-    errors = capsys.readouterr().err
-    assert "row 3" in errors
-    assert "row 5" in errors
+
+
+def test_a_header_corrected_and_saved_again_keeps_its_study_and_its_test(tmp_path, screen, screened):
+    tags = {"SOPInstanceUID": "2.25.1", "PatientID": "P9"}
+    dicom(tmp_path / "a.dcm", chest(0), PatientName="Okelo^Sam", **tags)
+    [first] = screen(tmp_path, "--patients", sheet(tmp_path / "p.csv", "patient_id,lab_result\nP9,positive")).values()
+    dicom(tmp_path / "a.dcm", chest(0), PatientName="Okello^Sam", ViewPosition="LL", **tags)
+    for _ in range(2):
+        [again] = screen(tmp_path).values()
+        assert (again["study_id"], again["triage"], "lateral" in again["reason"]) == (first["study_id"], "tb", True)
+    assert screened == ["a.dcm"] * 2
+
+
+def test_a_stick_pulled_out_keeps_a_row_for_every_file_and_no_case_once_it_is_back(
+    tmp_path, screen, monkeypatch, new_desk
+):
+    stick, real = tmp_path / "stick", calls.screen
+    for number in range(5):
+        picture(stick / f"{number}.png", chest(number))
+
+    def pull_out(*arguments):
+        with contextlib.suppress(FileNotFoundError):
+            stick.rename(tmp_path / "pocket")
+        return real(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(calls, "screen", pull_out)
+        rows = screen(stick)
+    assert {rows[f"{number}.png"]["triage"] for number in range(5)} == {"not_screened"}
+    (tmp_path / "pocket").rename(stick)
+    assert [row["triage"] for row in screen(stick).values()] == ["normal"] * 5
+    assert new_desk().people.count_open() == {NextStep.READ: 5}
+
+
+def test_older_results_of_open_cases_are_redone_and_a_missing_file_keeps_its_flag(tmp_path, screen, new_desk):
+    for number, name in enumerate(("open", "closed", "gone")):
+        picture(tmp_path / f"{name}.png", chest(number, sick=True))
+    screen(tmp_path)
+    desk = new_desk()
+    desk.database.query("UPDATE results SET models = 'an older release'")
+    (tmp_path / "gone.png").unlink()
+    desk = new_desk()
+    studies = {Path(study.row.source.path).stem: study for study in desk.records.studies.values()}
+    Van(desk).decide(studies["closed"], "clear")
+
+    async def redo():
+        await desk.redo_outdated()
+        desk.screening.add([studies["gone"].row])
+        await desk.screening.finish()
+
+    asyncio.run(redo())
+    assert [name for name, study in studies.items() if desk.records.is_current(study)] == ["open"]
+    assert (studies["gone"].outcome.code, studies["gone"].next_step) == ("tb", NextStep.TEST)
+
+
+def test_films_imported_for_labelling_join_the_programme_only_when_they_are_screened(
+    tmp_path, command, screen, new_desk
+):
+    picture(tmp_path / "tb" / "a.png", chest(0, sick=True))
+    assert command("labels", "import", tmp_path) == 0
+    desk = new_desk()
+    assert not desk.people.open_cases()
+    assert screen(tmp_path)["a.png"]["next_step"] == "test"
+    desk.catch_up()
+    desk.move_folder([tmp_path], to_collection=True)
+    assert (screen(tmp_path)["a.png"]["triage"], desk.people.open_cases()) == ("tb", [])
+
+
+def test_damage_inside_a_stored_mask_is_named(tmp_path, screen, command, new_desk, capsys):
+    picture(tmp_path / "in" / "a.png", chest(0))
+    screen(tmp_path / "in")
+    desk = new_desk()
+    desk.database.query("UPDATE overlays SET lungs = x'00'")
+    assert screen(tmp_path / "in", "--masks", tmp_path / "masks")["a.png"]["triage"] == "normal"
+    desk.editor.set_mask(*desk.records.studies.values(), "mask", b"damaged")
+    row = screen(tmp_path / "in", "--masks", tmp_path / "masks")["a.png"]
+    assert (row["triage"], "stored mask is damaged" in row["reason"]) == ("not_screened", True)
 
 
 def test_mistakes_give_one_message_and_touch_nothing(tmp_path, command, capsys):

@@ -103,7 +103,10 @@ def test_a_lung_finding_lifts_normal_and_a_large_heart_is_only_named():
     def showing(kind):
         return film(0.01, findings=(Finding(kind, 0.9, 0.5), Finding("cavity", 0.1, 0.5)))
 
-    assert (triage(showing("effusion")), reason(showing("effusion"), UNKNOWN)) == (Outcome.REVIEW, "Fluid around a lung")
+    assert (triage(showing("effusion")), reason(showing("effusion"), UNKNOWN)) == (
+        Outcome.REVIEW,
+        "Fluid around a lung",
+    )
     assert (triage(showing("large_heart")), triage(showing("pneumonia"))) == (Outcome.NORMAL, Outcome.NORMAL)
     assert "large heart" in reason(showing("large_heart"), UNKNOWN)
     assert triage(film(0.01, retake=("The film is cut off",))) is Outcome.REVIEW

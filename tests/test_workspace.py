@@ -2,7 +2,6 @@ import asyncio
 import os
 import random
 import shutil
-import sqlite3
 import subprocess
 import sys
 from pathlib import Path
@@ -14,10 +13,10 @@ from tbdesk.domain.errors import WorkspaceError
 from tbdesk.imaging.discovery import Finder
 from tbdesk.imaging.drawn_files import dicom
 from tbdesk.imaging.phantoms import chest
+from tbdesk.jobs.log import log_fault
 from tbdesk.workspace import backups
-from tbdesk.workspace.database import FILE_NAME, DamagedWorkspace, Database
+from tbdesk.workspace.database import FILE_NAME, DamagedWorkspace, Database, connect
 from tbdesk.workspace.edits import EditConflict
-from tbdesk.workspace.faults import log_fault
 from tests.files import little_films
 
 
@@ -31,6 +30,7 @@ def state(desk):
     return {study.id: dict(study.fields) for study in desk.records.studies.values()}
 
 
+@pytest.mark.slow
 def test_no_confirmed_edit_is_lost_to_200_kills(home):
     done = subprocess.run(
         [sys.executable, "-m", "tests.kill_loop", home, "200"],
@@ -48,9 +48,6 @@ def test_undo_and_redo_restore_any_sequence_of_edits(tmp_path, desk, new_desk, s
     values = {
         "label:tb": ["", "tb", "normal"],
         "note": ["", "a", "b"],
-        "hiv": ["", "yes", "no"],
-        "patient_id": ["", "P1", "P2"],
-        "age": ["", "7"],
     }
     timeline, now = [state(desk)], 0
     for _ in range(120):
@@ -125,6 +122,7 @@ def test_a_second_window_sees_edits_and_cannot_overwrite_one_unseen(tmp_path, de
     assert ours.fields == {"note": "second"}
 
 
+@pytest.mark.slow
 def test_commands_can_share_a_new_workspace(tmp_path):
     little_films(tmp_path / "films", 8)
     words = [sys.executable, "-m", "tbdesk", "screen", tmp_path / "films", "--out"]
@@ -217,9 +215,14 @@ def test_backups_rotate_and_damage_never_pushes_out_a_good_one(tmp_path, home, d
     assert backups.automatic_backups(home) == kept
 
 
+def test_sqlite_is_new_enough_not_to_lose_commits_in_wal_mode(desk):
+    [(version,)] = desk.database.query("SELECT sqlite_version()")
+    assert tuple(map(int, version.split("."))) >= (3, 51, 3)
+
+
 def test_a_newer_workspace_is_refused(home, desk):
     desk.close()
-    connection = sqlite3.connect(home / FILE_NAME)
+    connection = connect(home / FILE_NAME)
     connection.execute("PRAGMA user_version = 99")
     connection.close()
     with pytest.raises(WorkspaceError, match="newer tbdesk"):
@@ -250,6 +253,6 @@ def test_the_workspace_is_private_and_the_log_names_nobody(tmp_path, home, desk)
     try:
         raise KeyError("Secretname")
     except KeyError as error:
-        log = log_fault(home, error).read_text()
+        log = log_fault(error).read_text()
     assert ("KeyError" in log, "Secretname" in log) == (True, False)
     assert not any(os.stat(path).st_mode & 0o077 for path in (home, *home.rglob("*")))

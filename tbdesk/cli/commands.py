@@ -13,17 +13,16 @@ from tqdm import tqdm
 
 from tbdesk.cli.people import PatientsSheet
 from tbdesk.cli.shared import check_target, open_desk, say
+from tbdesk.desk import safekeeping
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.feed.sending import pacs_of
 from tbdesk.desk.reports.results import write_results
 from tbdesk.desk.worklist.lists import count_outcomes
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import check_writable
-from tbdesk.domain.language import tr
+from tbdesk.domain.language import Message, tr, tr_n
 from tbdesk.domain.resources import workspace_folder
 from tbdesk.domain.triage import Outcome
-from tbdesk.workspace import backups
-from tbdesk.workspace.database import Database
 
 
 def run_command(arguments: Namespace) -> int:
@@ -33,7 +32,7 @@ def run_command(arguments: Namespace) -> int:
         say(f"tbdesk: {error}")
         return 1
     except KeyboardInterrupt:
-        say("tbdesk: stopped. What was finished so far is kept")
+        say("tbdesk: " + tr("Stopped. What was finished so far is kept"))
         return 130
     return 0
 
@@ -46,7 +45,7 @@ async def _screen(arguments: Namespace) -> None:
     named = (arguments.masks, arguments.heatmaps, arguments.pdf, arguments.dicom)
     masks, heatmaps, pdfs, dicoms = (folder and Path(os.path.abspath(folder)) for folder in named)
     if arguments.patients and arguments.out.resolve() == arguments.patients.resolve():
-        raise UserError("--out would replace the patients sheet")
+        raise UserError(Message("--out would replace the patients sheet"))
     check_target(arguments.out, ".csv")
     with open_desk(arguments.model or "") as desk:
         patients = PatientsSheet(desk, arguments) if arguments.patients else None
@@ -70,7 +69,16 @@ async def _screen(arguments: Namespace) -> None:
         write_results(desk, rows, arguments.out, masks, heatmaps, pdfs, dicoms)
         counts = count_outcomes(rows)
         outcomes = ", ".join(f"{counts[outcome]} {outcome.code}" for outcome in Outcome)
-        say(f"{len(rows)} studies: {outcomes}; {desk.opened.skipped} other files skipped. Written to {arguments.out}")
+        say(
+            tr_n(
+                "{count} study: {outcomes}; {skipped} other files skipped. Written to {file}",
+                "{count} studies: {outcomes}; {skipped} other files skipped. Written to {file}",
+                len(rows),
+                outcomes=outcomes,
+                skipped=desk.opened.skipped,
+                file=arguments.out,
+            )
+        )
         if arguments.send:
             from tbdesk.cli.clinic import send_results  # Slow to load.
 
@@ -79,17 +87,19 @@ async def _screen(arguments: Namespace) -> None:
 
 def back_up(arguments: Namespace) -> None:
     check_target(arguments.file, ".sqlite")
-    with contextlib.closing(Database(workspace_folder())) as database:
-        backups.back_up(database, arguments.file)
-    say(f"The workspace was copied to {arguments.file}")
+    with contextlib.closing(Desk(workspace_folder())) as desk:
+        safekeeping.back_up(desk, arguments.file)
+    say(tr("The workspace was copied to {file}", file=arguments.file))
 
 
 def restore(arguments: Namespace) -> None:
-    backup = arguments.file or next(iter(backups.automatic_backups(workspace_folder())), None)
+    backup = arguments.file or safekeeping.newest_backup(workspace_folder())
     if backup is None:
-        raise UserError("There is no automatic backup; name a backup file")
-    kept = backups.restore(workspace_folder(), backup)
-    say(f"Restored {backup}" + (f". The workspace as it was is kept as {kept}" if kept else ""))
+        raise UserError(Message("There is no automatic backup; name a backup file"))
+    if kept := safekeeping.restore_backup(workspace_folder(), backup):
+        say(tr("Restored {backup}. The workspace as it was is kept as {kept}", backup=backup, kept=kept))
+    else:
+        say(tr("Restored {backup}", backup=backup))
 
 
 def support(arguments: Namespace) -> None:
@@ -102,7 +112,7 @@ def support(arguments: Namespace) -> None:
 
 @contextlib.contextmanager
 def _progress(desk: Desk) -> Iterator[None]:
-    with tqdm(unit=" studies", desc="Screening", mininterval=0.1 if sys.stderr.isatty() else 5) as bar:
+    with tqdm(unit=" studies", desc=tr("Screening"), mininterval=0.1 if sys.stderr.isatty() else 5) as bar:
 
         def show(_: object) -> None:
             bar.total = desk.opened.count

@@ -8,8 +8,8 @@ from pathlib import Path
 from tbdesk.desk.desk import Desk
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.files import check_writable
+from tbdesk.domain.language import Message, tr
 from tbdesk.domain.resources import workspace_folder
-from tbdesk.workspace import backups
 
 
 @contextlib.contextmanager
@@ -19,15 +19,19 @@ def open_desk(tb_model: str = "") -> Iterator[Desk]:
             say(f"tbdesk: {desk.notice}")
         yield desk
         try:
-            backups.back_up_if_due(desk.database)
+            desk.back_up_if_due()
         except UserError as error:  # The command's own work is done.
-            say(f"tbdesk: no automatic backup was made. {error}")
+            say("tbdesk: " + tr("No automatic backup was made. {cause}", cause=error))
 
 
 def check_target(path: Path, *suffixes: str) -> None:
     """A slip of the shell, as in `--out *.dcm`, must not cost an image."""
     if path.is_file() and path.stat().st_size and path.suffix.lower() not in suffixes:
-        raise UserError(f"{path} exists and is not a {' or '.join(suffixes)} file, so it was not replaced")
+        raise UserError(
+            Message(
+                "{path} exists and is not a {kinds} file, so it was not replaced", path=path, kinds="/".join(suffixes)
+            )
+        )
     check_writable(path)
 
 

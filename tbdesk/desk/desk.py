@@ -179,6 +179,9 @@ class Desk:
         finally:
             self.catch_up()
 
+    def back_up_if_due(self) -> None:
+        backups.back_up_if_due(self.database)
+
     async def run(self, function: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
 
