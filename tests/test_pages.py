@@ -16,14 +16,11 @@ from tbdesk.reports.cascade import Selection
 from tests.conftest import rows_of
 from tests.printouts import add_result, decide, dicom_errors, film, register, study_of, words_of
 
+pytestmark = pytest.mark.usefixtures("qapp")
+
 DAY = {"StudyDate": "20260302"}
 VISIT = {"date": "2026-03-02"}
 SQUARE = ((0.2, 0.2), (0.4, 0.2), (0.4, 0.4), (0.2, 0.4))
-
-
-@pytest.fixture(autouse=True)
-def _fonts(qapp):
-    pass
 
 
 def in_order(words, *parts):
@@ -117,6 +114,7 @@ def test_findings_reach_the_page_the_csv_and_a_valid_structured_report(screen, d
     assert red - blue > 150
 
 
+@pytest.mark.slow
 def test_nothing_that_leaves_the_window_tells_hiv_from_a_contact(screen, new_desk, tmp_path, monkeypatch):
     """The same person is put through two workspaces, and all that is written of them is compared."""
     source, said = film(tmp_path / "a.dcm", 1, PatientAge="030Y", **DAY), []

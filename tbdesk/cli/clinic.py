@@ -39,7 +39,8 @@ def report(arguments: Namespace) -> None:
         if target:
             lists.save(table, target)
         else:
-            print(aligned([table.columns, *([str(cell) for cell in row] for row in table.rows)]), end="\n\n")
+            for rows in table.overview or [[table.columns, *table.rows]]:
+                print(aligned([[str(cell) for cell in row] for row in rows]), end="\n\n")
     print(*table.notes, sep="\n")
 
 

@@ -17,6 +17,7 @@ class _ExclusiveServer(ThreadedAssociationServer):
     def server_bind(self) -> None:
         # pynetdicom sets SO_REUSEADDR, which on Windows lets a second program listen on the same port.
         if exclusive := getattr(socket, "SO_EXCLUSIVEADDRUSE", None):
+            assert self.socket
             self.socket.setsockopt(socket.SOL_SOCKET, exclusive, 1)
             self.socket.settimeout(self.ae.network_timeout)
             self.socket.bind(self.server_address)
@@ -33,4 +34,5 @@ class Entity(AE):
         self.connection_timeout = self.acse_timeout = _TIMEOUT_S
 
     def make_server(self, *arguments: Any, **options: Any) -> Any:
-        return super().make_server(*arguments, **options | {"server_class": _ExclusiveServer})
+        options["server_class"] = _ExclusiveServer
+        return super().make_server(*arguments, **options)

@@ -80,7 +80,8 @@ class Sender:
                 raise Unreachable(
                     Message("The PACS's address {host} is not known on this network", host=host)
                 ) from error
-            self._refused |= {context.abstract_syntax for context in self._association.rejected_contexts} & {*_REFUSALS}
+            rejected = {context.abstract_syntax for context in self._association.rejected_contexts}
+            self._refused.update(sop_class for sop_class in _REFUSALS if sop_class in rejected)
         if self._association.is_rejected:
             raise Unreachable(
                 Message("The PACS {pacs} refuses {own}. Check both AE titles", pacs=title, own=self._entity.ae_title)

@@ -66,7 +66,12 @@ def summary_table(
     def page() -> pages.Page:
         return _page(cascade, selection, tr(period), clinic, notes, warning)
 
-    return Table(columns, rows, page, [*notes, warning] if warning else notes, has_names=False)
+    periods = [(tr("All"), total), *_summed(cascade.by_period, lambda group: group.period).items()]
+    overview = (
+        [(tr(period), *map(tr, STEPS.values()), tr(_PER_CASE)), *((title, *_steps(each)) for title, each in periods)],
+        [(tr(period), *map(tr, _SOFTWARE)), *((title, *_software(each)) for title, each in periods)],
+    )
+    return Table(columns, rows, page, [*notes, warning] if warning else notes, overview, has_names=False)
 
 
 def total_of(cascade: Cascade) -> Counts:

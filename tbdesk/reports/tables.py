@@ -13,5 +13,7 @@ class Table(NamedTuple):
     page: Callable[[], Page] | None
     """Makes the same for people, in their language. A line list is too wide for paper."""
     notes: Sequence[str] = ()
+    overview: Sequence[Sequence[Sequence[object]]] = ()
+    """Smaller tables, each with its titles first, that a terminal shows in place of the rows."""
     has_names: bool = True
     """Excel garbles names unless their file starts with a byte order mark, which some programs do not expect."""

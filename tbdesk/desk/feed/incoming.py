@@ -5,6 +5,7 @@ import contextlib
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,6 +38,8 @@ class Feed:
         self._desk, self._inbox = desk, desk.database.folder / INBOX
         self._lock = FileLock(desk.database.folder / "feed.lock", mode=0o600, thread_local=False)
         self._receiver: Receiver | None = None
+        self._lookups = ThreadPoolExecutor(1)
+        """Each query comes on a new thread, which would otherwise leave a connection to the database open."""
         self._following: Settings | None = None
         self._rows: object = None
         self._unfinished: set[Path] = set()
@@ -122,6 +125,7 @@ class Feed:
 
     def close(self) -> None:
         self._stop_receiver()
+        self._lookups.shutdown()
         self._courier.close()
         self._lock.release(force=True)
 
@@ -175,7 +179,7 @@ class Feed:
         )
 
     def _appointments(self) -> list[tuple[Person, Visit]]:
-        visits = self._desk.people.visits_on(today())
+        visits = self._lookups.submit(self._desk.people.visits_on, today()).result()
         return [(case.person, visit) for visit, case in visits if visit.is_registered]
 
     def _stop_receiver(self) -> None:

@@ -138,4 +138,4 @@ class Courier:
         if study.reading == "refer" and (chart := self._desk.people.chart_of(study.id)):
             referral = chart.reading_of(study.id)
             parts += [referral.findings, referral.destination, referral.urgency] if referral else []
-        return xxhash.xxh3_64_hexdigest(ascii(parts)) if parts else ""
+        return xxhash.xxh3_64_hexdigest(ascii(parts).encode()) if parts else ""

@@ -48,30 +48,22 @@ def open_cases(desk: Desk, step: NextStep | None = None, only_overdue: bool = Fa
 def awaited_specimens(desk: Desk) -> Table:
     """Lists the specimens that have no result yet, the oldest first."""
     day, allowed = today(), desk.settings.days_allowed(NextStep.AWAIT_RESULT)
-    rows, late = [], []
-    for test, person in sorted(desk.people.awaited(), key=lambda pair: (pair[0].lab.date, pair[0].specimen)):
-        days = days_between(test.lab.date, day) if test.lab.date else None
-        is_late = days is not None and days > allowed
-        if is_late:
-            late.append(len(rows))
-        case = desk.people.case(person.id)
-        who = (test.specimen, person.patient_id, name_of(case) if case else person.name, person.phone)
-        rows.append((*who, test.kind, test.lab.date, "" if days is None else days, yes_or_no(is_late)))
+    rows, lines, late = [], [], []
+    for number, (test, person) in enumerate(desk.people.awaited()):
+        case, taken = desk.people.case(person.id), test.lab.date
+        days = days_between(taken, day) if taken else None
+        is_overdue = days is not None and days > allowed
+        if is_overdue:
+            late.append(number)
+        cells = (test.specimen, person.patient_id, name_of(case) if case else "", person.phone, test.kind, taken)
+        rows.append((*cells, "" if days is None else days, yes_or_no(is_overdue)))
+        lines.append((*cells, _waiting(days, is_overdue), ""))
     note = tr("Specimens awaited: {count}. Overdue: {overdue}.", count=len(rows), overdue=len(late))
 
     def page() -> pages.Page:
-        titles = (
-            tr("Specimen"),
-            tr("ID"),
-            tr("Name"),
-            tr("Phone"),
-            tr("Test"),
-            tr("Taken"),
-            tr("Waiting"),
-            tr("Result"),
-        )
-        lines = [(*row[:6], _waiting(row[6], row[7] == "yes"), "") for row in rows]
-        parts = [pages.text(note), pages.table(titles, lines, (13, 11, 19, 14, 8, 12, 10, 13), bold_rows=late)]
+        titles = (tr("Specimen"), tr("ID"), tr("Name"), tr("Phone"), tr("Test"), tr("Taken"), tr("Waiting"))
+        table = pages.table((*titles, tr("Result")), lines, (13, 11, 19, 14, 8, 12, 10, 13), bold_rows=late)
+        parts = [pages.text(note), table]
         return pages.page(tr("Specimens awaited"), file_name("specimens", day), desk.settings.clinic, parts, day)
 
     return Table(_AWAITED_COLUMNS, rows, page, [note])
@@ -146,8 +138,8 @@ def _open_case_line(case: Case, day: str) -> Sequence[str]:
     )
 
 
-def _waiting(days: int | str, is_overdue: bool) -> str:
-    waited = tr_n("{count} day", "{count} days", days) if isinstance(days, int) else ""
+def _waiting(days: int | None, is_overdue: bool) -> str:
+    waited = "" if days is None else tr_n("{count} day", "{count} days", days)
     return "\n".join((waited, tr("Overdue"))) if is_overdue else waited
 
 
