@@ -15,12 +15,11 @@ from tbdesk.desk.feed.service import BackgroundService
 from tbdesk.desk.worklist.controller import Listeners, Worklist
 from tbdesk.desk.worklist.lists import Query, Scope, display_name
 from tbdesk.desk.worklist.records import Row, Study
-from tbdesk.domain.annotations import Change, field_title, label_field, second_label_field, value_title
+from tbdesk.domain.annotations import Change, field_title, value_title
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import tr, tr_n
 from tbdesk.domain.people.records import Decision, RecordChange, owner_of
 from tbdesk.domain.people.wording import describe_change
-from tbdesk.domain.tasks import TASKS
 from tbdesk.domain.triage import Outcome, outcome_title
 
 _ARRANGE_MS = 250
@@ -144,29 +143,6 @@ class Session(QObject):
             )
         else:
             self.said.emit(all_done)
-
-    def record_label(self, value: str) -> None:
-        task, rows = self.query.task, self.selected
-        with self.attempt():
-            studies = dict.fromkeys(self.desk.study_of(row) for row in rows)
-            # Labelling a study again settles a second annotator's dissent.
-            values = {label_field(task): value, second_label_field(task): ""}
-            self.apply(
-                [
-                    Change(study.id, field, study.fields.get(field, ""), new)
-                    for study in studies
-                    for field, new in values.items()
-                ]
-            )
-            if rows and value:
-                who = display_name(rows[0]) if len(rows) == 1 else tr("{count} studies").format(count=len(rows))
-                self.said.emit(tr("{value}: {who}. Ctrl+Z takes it back", value=tr(TASKS[task].labels[value]), who=who))
-                if self.query.scope is Scope.CHECK_THESE:
-                    self.step(1)
-                else:
-                    self.advance(
-                        lambda row: row.field(label_field(task)), tr("Saved. Every study in this list is labelled")
-                    )
 
     def set_field(self, field: str, value: str, row: Row | None = None) -> bool:
         """Returns whether it was saved."""

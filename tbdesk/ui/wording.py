@@ -10,24 +10,6 @@ from tbdesk.reports.pages import disclaimer
 
 DISCLAIMER = disclaimer()
 SEXES = {"F": tr("Female"), "M": tr("Male"), "O": tr("Other")}
-WORDS = {
-    **{
-        "positive": tr("Positive"),
-        "negative": tr("Negative"),
-        "trace": tr("Trace"),
-        "invalid": tr("Invalid"),
-        "pending": tr("Pending"),
-    },
-    **{"resistant": tr("Resistant"), "sensitive": tr("Sensitive")},
-    **{
-        "cavity": tr("Cavity"),
-        "consolidation": tr("Consolidation"),
-        "nodule": tr("Nodule"),
-        "effusion": tr("Effusion"),
-    },
-    **{"scar": tr("Scar"), "other": tr("Other")},
-}
-"""For values that are stored as English words."""
 Key = TypeVar("Key")
 
 

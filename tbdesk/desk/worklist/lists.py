@@ -1,6 +1,5 @@
 """Which rows a list shows, and in what order."""
 
-import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -9,12 +8,11 @@ from enum import Enum
 from typing import Any
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.worklist.records import Row, Study
-from tbdesk.domain.annotations import NOTE, label_field, second_label_field
+from tbdesk.desk.labelling.checking import Critic
+from tbdesk.desk.worklist.records import Row
+from tbdesk.domain.annotations import NOTE, label_field
 from tbdesk.domain.language import to_translate
 from tbdesk.domain.people.steps import NextStep
-from tbdesk.domain.tasks import laboratory_truth
-from tbdesk.domain.thresholds import logit
 from tbdesk.domain.triage import Outcome
 
 # Rows that still wait rank above "normal": nothing is known of them yet.
@@ -86,7 +84,7 @@ def in_scope(desk: Desk, query: Query) -> list[Row]:
     if scope is Scope.OPEN_CASES:
         waiting = [row for row in desk.rows if row.study is None]
         return [study.row for study in studies if study.next_step not in (None, NextStep.NONE)] + waiting
-    return [study.row for study in studies if scope is Scope.EVERYONE or study.id in query.chosen]
+    return [study.row for study in studies if scope is not Scope.CHOSEN or study.id in query.chosen]
 
 
 def count_outcomes(rows: Iterable[Row]) -> Counter[Outcome | None]:
@@ -96,7 +94,8 @@ def count_outcomes(rows: Iterable[Row]) -> Counter[Outcome | None]:
 def arrange(desk: Desk, rows: list[Row], query: Query, keep: Row | None = None) -> list[Row]:
     """`keep` stays in the list though it no longer fits, so that a selection is never pulled away."""
     if query.scope in (Scope.LABEL_NEXT, Scope.CHECK_THESE):
-        rows = _queue(desk, rows, query)
+        critic = Critic(desk, query.task, query.is_blind)
+        rows = critic.label_next(rows) if query.scope is Scope.LABEL_NEXT else critic.check_these(rows)
     if query.outcome is not None and not query.is_blind:
         rows = [row for row in rows if row.study and row.study.outcome is query.outcome]
     if query.unread_only:
@@ -110,49 +109,6 @@ def arrange(desk: Desk, rows: list[Row], query: Query, keep: Row | None = None) 
     if query.scope in (Scope.LABEL_NEXT, Scope.CHECK_THESE) and query.column == "outcome":
         return rows
     return sorted(rows, key=_sort_key(desk, query.column, query.task), reverse=query.descending)
-
-
-class Critic:
-    """Judges labels against the model, the laboratory and a second annotator."""
-
-    def __init__(self, desk: Desk, task: str) -> None:
-        self._field, self._second_field, self._is_tb = label_field(task), second_label_field(task), task == "tb"
-        self._trained_on = desk.models.trained_on
-        thresholds = desk.choices.thresholds(desk.models.tb)
-        self._middle = (
-            (logit(thresholds.rule_out or thresholds.upper) + logit(thresholds.upper)) / 2 if thresholds else 0
-        )
-
-    def doubt(self, study: Study) -> float:
-        """How unsure the model is. Zero is a score midway between its thresholds, and lower is surer."""
-        score = study.summary.score if study.summary and self._is_tb else None
-        return -math.inf if score is None else -abs(logit(score) - self._middle)
-
-    def objection(self, study: Study) -> tuple[float, str] | None:
-        """How strongly something speaks against the study's label, and what. None if nothing can judge it."""
-        label, score = study.fields.get(self._field, ""), study.summary.score if study.summary else None
-        if (second := study.fields.get(self._second_field)) and second != label:
-            return math.inf, f"A second annotator labelled it {second}"
-        if self._is_tb and study.facts.labs:
-            truth = laboratory_truth(study.facts)
-            if truth == "tb" and label == "normal":
-                return math.inf, "Labelled normal, but the laboratory found TB"
-            if truth == "normal" and (label == "tb" or study.is_flagged):
-                return math.inf, "The test was negative, but the film is abnormal"
-        if not self._is_tb or label not in ("normal", "tb") or score is None or study.id in self._trained_on:
-            return None
-        against = logit(score) - self._middle if label == "normal" else self._middle - logit(score)
-        return against, "The model leans the other way from this label" if against > 0 else ""
-
-
-def _queue(desk: Desk, rows: list[Row], query: Query) -> list[Row]:
-    critic, field = Critic(desk, query.task), label_field(query.task)
-    if query.scope is Scope.LABEL_NEXT:
-        weights = {row: critic.doubt(row.study) for row in rows if row.study and field not in row.study.fields}
-    else:
-        told = (row for row in rows if row.study and (row.study.fields or row.study.facts.labs))
-        weights = {row: found[0] for row in told if row.study and (found := critic.objection(row.study))}
-    return sorted(weights, key=weights.__getitem__, reverse=True)
 
 
 def _search_text(row: Row) -> str:

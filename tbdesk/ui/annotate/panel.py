@@ -1,24 +1,24 @@
-"""Labels, the note, lesions and the mask tools."""
+"""The annotator's panel: progress, labels, doubts, the note, lesions and the mask tools."""
 
 from collections.abc import Mapping
 
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QGridLayout, QListWidget, QPlainTextEdit, QWidget
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QAction, QShowEvent
+from PySide6.QtWidgets import QGridLayout, QPlainTextEdit, QProgressBar, QWidget
 
-from tbdesk.desk.worklist.lists import Critic
-from tbdesk.desk.worklist.records import Row
-from tbdesk.desk.worklist.viewing import AXIAL
-from tbdesk.domain.annotations import LESION_KINDS, LESIONS, NOTE, TASK_TITLES, TASKS, label_field, pack
-from tbdesk.domain.language import tr
-from tbdesk.screening.calls import is_volume
+from tbdesk.desk.labelling.opinions import other_labels
+from tbdesk.desk.worklist.lists import Scope, in_scope
+from tbdesk.desk.worklist.records import Row, Study
+from tbdesk.domain.annotations import NOTE
+from tbdesk.domain.language import tr, tr_n
+from tbdesk.domain.tasks import LABELLED_TASKS
 from tbdesk.ui import widgets
+from tbdesk.ui.annotate.labeller import LABEL_KEYS, Labeller
+from tbdesk.ui.annotate.lesions import LesionPanel, compact
 from tbdesk.ui.session import Session
-from tbdesk.ui.studies.case import CasePanel
-from tbdesk.ui.wording import WORDS, titles
 
-LABEL_KEYS = "ASDFGH"
 _NOTE_PAUSE_MS = 800
+_COUNT_PAUSE_MS = 200
 
 
 class NoteEdit(QPlainTextEdit):
@@ -30,7 +30,7 @@ class NoteEdit(QPlainTextEdit):
         self._row: Row | None = None
         self._pause = QTimer(self, singleShot=True, interval=_NOTE_PAUSE_MS)
         self._pause.timeout.connect(self._save)
-        self.setFixedHeight(52)
+        self.setFixedHeight(46)
         self.textChanged.connect(self._pause.start)
         session.leaving.connect(self._save)
         session.current_changed.connect(self.clearFocus)
@@ -54,106 +54,131 @@ class NoteEdit(QPlainTextEdit):
             self.document().setModified(False)
 
 
-class LabelPanel(QWidget):
-    def __init__(self, session: Session, case: CasePanel, actions: Mapping[str, QAction]) -> None:
+class Progress(QWidget):
+    """How much of the list is labelled, and how long the rest will take."""
+
+    def __init__(self, session: Session, labeller: Labeller) -> None:
         super().__init__()
-        self._session, self._case = session, case
+        self._session, self._labeller = session, labeller
+        self.count, self.pace = widgets.label(role="strong"), widgets.label(role="quiet")
+        self.bar = QProgressBar(textVisible=False)
+        self.setLayout(widgets.column(self.count, self.bar, self.pace, spacing=3))
+        # Counting a long list must not delay the next film.
+        self._counting = QTimer(self, singleShot=True, interval=_COUNT_PAUSE_MS)
+        self._counting.timeout.connect(self.refresh)
+        session.rows_changed.connect(self._count_soon)
+        session.content_changed.connect(self._count_soon)
+
+    def refresh(self) -> None:
+        session, labeller = self._session, self._labeller
+        rows = in_scope(session.desk, session.query)
+        if session.query.scope is Scope.CHECK_THESE:
+            doubted = len(labeller.critic.check_these(rows))
+            self.count.setText(tr_n("{count:,} label is in doubt", "{count:,} labels are in doubt", doubted))
+            self.pace.setText(tr("Label a study again to settle it."))
+            self.bar.hide()
+            return
+        done = sum(map(bool, map(labeller.label_of, rows)))
+        self.count.setText(tr("{done:,} done, {left:,} left", done=done, left=len(rows) - done))
+        self.bar.setRange(0, max(len(rows), 1))
+        self.bar.setValue(done)
+        self.bar.show()
+        self.pace.setText(_pace_text(labeller.pace.per_hour, len(rows) - done))
+
+    def _count_soon(self) -> None:
+        if self.isVisible() and not self._counting.isActive():
+            self._counting.start()
+
+
+def _pace_text(per_hour: float | None, left: int) -> str:
+    if per_hour is None:
+        return tr("Your pace shows after a few labels.")
+    if not left:
+        return tr("{pace:,.0f} an hour", pace=per_hour)
+    hours, minutes = divmod(max(round(60 * left / per_hour), 1), 60)
+    if hours:
+        return tr("{pace:,.0f} an hour: {hours} h {minutes} min to go", pace=per_hour, hours=hours, minutes=minutes)
+    return tr("{pace:,.0f} an hour: {minutes} min to go", pace=per_hour, minutes=minutes)
+
+
+class LabelPanel(QWidget):
+    def __init__(
+        self, session: Session, labeller: Labeller, lesions: LesionPanel, actions: Mapping[str, QAction]
+    ) -> None:
+        super().__init__()
+        self._session, self._labeller, self.lesions = session, labeller, lesions
         self._label_actions = [actions[f"label{number}"] for number in range(len(LABEL_KEYS))]
-        self._buttons = [widgets.action_button(action) for action in self._label_actions]
-        self.task = widgets.Choice(titles(TASK_TITLES))
+        self._buttons = [compact(widgets.action_button(action)) for action in self._label_actions]
+        self.task = widgets.Choice({name: tr(task.title) for name, task in LABELLED_TASKS.items()})
+        self.task.setAccessibleName(tr("What is being labelled"))
         self.task.chosen.connect(lambda task: session.change_query(task=task))
-        self.doubt = widgets.label(role="warning")
+        self.progress = Progress(session, labeller)
+        self.doubt, self.others = widgets.label(), widgets.label(role="quiet")
+        self._doubt_card = widgets.card(self.doubt, role="alert", margin=6)
         self.note = NoteEdit(session)
-        self.kind = widgets.Choice({kind: WORDS[kind] for kind in LESION_KINDS})
-        self.kind.chosen.connect(self._choose_kind)
-        self.lesions = QListWidget()
-        self.lesions.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.lesions.setFixedHeight(66)
-        self.lesions.currentRowChanged.connect(self._choose_lesion)
-        self._listed: object = None
-        grid = QGridLayout()
-        grid.setSpacing(5)
+        grid = QGridLayout(horizontalSpacing=4, verticalSpacing=4)
         for number, button in enumerate(self._buttons):
+            button.setMinimumHeight(30)
             grid.addWidget(button, *divmod(number, 2))
 
-        def buttons(*names: str) -> widgets.Part:
-            return widgets.row(*(widgets.action_button(actions[name]) for name in names))
+        def titled(title: str, *names: str) -> widgets.Part:
+            buttons = (widgets.icon_button(actions[name]) for name in names)
+            return widgets.row(widgets.heading(title), None, *buttons, spacing=2)
 
-        self.setLayout(
-            widgets.column(
-                widgets.row(self.task, widgets.action_button(actions["blind"])),
-                grid,
-                self.doubt,
-                self.note,
-                widgets.heading(tr("Lesions")),
-                widgets.row(self.kind, buttons("box", "polygon")),
-                self.lesions,
-                buttons("delete_lesion"),
-                widgets.heading(tr("Lung mask")),
-                buttons("brush", "eraser"),
-                buttons("smaller", "larger"),
-                widgets.heading(tr("Changes")),
-                buttons("undo", "redo", "history"),
-                None,
-                margin=10,
-            )
+        top = widgets.row(self.task, *(widgets.icon_button(actions[name]) for name in ("grid", "blind")), spacing=2)
+        top.setStretch(0, 1)
+        layout = widgets.column(
+            top,
+            self.progress,
+            titled(tr("Label"), "unlabel", "undo", "redo", "history"),
+            grid,
+            self._doubt_card,
+            self.others,
+            self.note,
+            lesions,
+            titled(tr("Lung mask"), "brush", "eraser", "smaller", "larger"),
+            margin=10,
+            spacing=5,
         )
-        session.current_changed.connect(self._show)
-        session.content_changed.connect(self._show)
-        self._show()
+        layout.setStretchFactor(lesions, 1)
+        self.setLayout(layout)
+        session.current_changed.connect(self.refresh)
+        session.content_changed.connect(self.refresh)
 
-    def press_label(self, number: int) -> None:
-        self._session.record_label(list(TASKS[self._session.query.task])[number])
-        self._show()
+    def showEvent(self, event: QShowEvent) -> None:
+        self.refresh()
+        self.progress.refresh()
+        self.lesions.refresh()
 
-    def delete_lesion(self) -> None:
-        """The chosen one, or else the last that was drawn."""
-        if lesions := list(self._case.drawing.lesions):
-            del lesions[self.lesions.currentRow()]
-            self._session.set_field(LESIONS, pack(lesions))
-
-    def _choose_kind(self, kind: str) -> None:
-        drawing, index = self._case.drawing, self.lesions.currentRow()
-        drawing.kind = kind
-        if index >= 0:
-            self._session.set_field(
-                LESIONS,
-                pack(
-                    lesion._replace(kind=kind) if number == index else lesion
-                    for number, lesion in enumerate(drawing.lesions)
-                ),
-            )
-
-    def _choose_lesion(self, index: int) -> None:
-        self._case.drawing.chosen = index
-        if index >= 0 and (viewing := self._case.viewer.viewing):
-            viewing.go_to(AXIAL, self._case.drawing.lesions[index].slice)
-        self._case.refresh()
-
-    def _show(self) -> None:
-        session, row, study = self._session, self._session.current, self._session.study
-        task = session.query.task
-        labels = list(titles(TASKS[task]).items())
+    def refresh(self) -> None:
+        if not self.isVisible():
+            return
+        row, study, labeller = self._session.current, self._session.study, self._labeller
+        labels = list(labeller.task.labels.items())
+        self.task.show_value(labeller.task.name)
         for number, (action, button) in enumerate(zip(self._label_actions, self._buttons, strict=True)):
             action.setVisible(number < len(labels))
             button.setVisible(number < len(labels))
             if number < len(labels):
-                action.setText(labels[number][1])
-                action.setIconText(f"{labels[number][1].replace('abnormality', 'abnormal')} ({LABEL_KEYS[number]})")
-                action.setChecked(bool(row and row.field(label_field(task)) == labels[number][0]))
-        doubt = Critic(session.desk, task).objection(study) if study and not session.query.is_blind else None
-        widgets.show_text(self.doubt, doubt[1] if doubt else "")
+                label, title = labels[number]
+                action.setText(tr(title))
+                action.setIconText(tr("{title} ({key})", title=tr(title), key=LABEL_KEYS[number]))
+                action.setToolTip(action.iconText())
+                action.setChecked(bool(row and labeller.label_of(row) == label))
+        doubts = labeller.critic.open_doubts(study) if study and study.fields else []
+        self.doubt.setText("\n".join(doubt.text for doubt in doubts))
+        self._doubt_card.setVisible(bool(doubts))
+        widgets.show_text(self.others, self._others_text(study) if study and not doubts else "")
         self.note.setEnabled(row is not None)
-        lesions = self._case.drawing.lesions
-        if self._listed != (row, lesions):
-            self._listed = row, list(lesions)
-            self.lesions.setCurrentRow(-1)
-            self.lesions.clear()
-            is_scan = bool(row and is_volume(row.source))
-            self.lesions.addItems(
-                [
-                    f"{lesion.kind}, {tr('polygon') if len(lesion.points) > 2 else tr('box')}"
-                    + tr(", slice {slice}").format(slice=lesion.slice + 1) * is_scan
-                    for lesion in lesions
-                ]
+
+    def _others_text(self, study: Study) -> str:
+        task = self._labeller.task
+        others = {} if self._session.query.is_blind else other_labels(study.fields, task.name)
+        return "\n".join(
+            tr(
+                "{annotator} labelled it {label}",
+                annotator=name or tr("Another annotator"),
+                label=tr(task.labels.get(label, label)),
             )
+            for name, label in others.items()
+        )

@@ -6,7 +6,10 @@ from tbdesk.domain.language import tr
 from tbdesk.ui import widgets
 from tbdesk.ui.actions import Action, Menu
 from tbdesk.ui.annotate.commands import LabelCommands
-from tbdesk.ui.annotate.panel import LABEL_KEYS, LabelPanel
+from tbdesk.ui.annotate.grid import GridDialog
+from tbdesk.ui.annotate.labeller import LABEL_KEYS, Labeller
+from tbdesk.ui.annotate.lesions import LesionPanel
+from tbdesk.ui.annotate.panel import LabelPanel
 from tbdesk.ui.screen import Shell
 from tbdesk.ui.studies.pane import StudyScreen
 
@@ -16,13 +19,21 @@ class AnnotateScreen(StudyScreen):
 
     def __init__(self, shell: Shell) -> None:
         super().__init__(shell)
-        self._add_actions()
+        self.labeller = Labeller(self.session)
+        self._add_label_actions()
+        self.lesions = LesionPanel(self.session, self.pane, self.action)
+        self._add_mask_actions()
         LabelCommands(self, self.session).add_to(self.action)
-        self.labels = LabelPanel(self.session, self.pane.case, {**shell.action, **self.pane.action, **self.action})
+        actions = {**shell.action, **self.pane.action, **self.action}
+        self.labels = LabelPanel(self.session, self.labeller, self.lesions, actions)
         self.set_panel(widgets.scrolling(self.labels))
 
-    def _add_actions(self) -> None:
-        session, drawing, tool = self.session, self.pane.case.drawing, self.pane.tool_action
+    def leave(self) -> None:
+        super().leave()
+        self.pane.case.drawing.choose(-1)
+
+    def _add_label_actions(self) -> None:
+        session = self.session
 
         def has_study() -> bool:
             return session.current is not None
@@ -34,28 +45,39 @@ class AnnotateScreen(StudyScreen):
                 for number, key in enumerate(LABEL_KEYS)
             ),
             Action(
-                "unlabel", tr("Remove the label"), partial(session.record_label, ""), "Backspace", is_enabled=has_study
+                "unlabel",
+                tr("Remove the label"),
+                partial(self.labeller.label_selected, self, ""),
+                "Backspace",
+                "tag-off-outline",
+                is_enabled=has_study,
+            ),
+            Action(
+                "grid",
+                tr("Label many at once…"),
+                self._show_grid,
+                "Ctrl+G",
+                "view-grid-outline",
+                is_enabled=lambda: session.rows,
             ),
         )
         for number in range(len(LABEL_KEYS)):
             self.action[f"label{number}"].setCheckable(True)
-        self.action.add(
-            Menu.LABEL,
-            tool("box", tr("Box"), "X", "vector-rectangle"),
-            tool("polygon", tr("Polygon"), "P", "vector-polygon"),
-            Action("close_polygon", tr("Close the polygon"), drawing.finish_polygon, "Ctrl+Return"),
-            Action("delete_lesion", tr("Delete lesion"), self._delete_lesion, "Del", is_enabled=has_study),
-        )
+
+    def _add_mask_actions(self) -> None:
+        resize, tool = self.pane.case.drawing.resize_brush, self.pane.tool_action
         self.action.add(
             Menu.LABEL,
             tool("brush", tr("Brush"), "B", "brush"),
             tool("eraser", tr("Eraser"), "E", "eraser"),
-            Action("smaller", tr("Smaller brush"), partial(drawing.resize_brush, 0.8), "[", repeats=True),
-            Action("larger", tr("Larger brush"), partial(drawing.resize_brush, 1.25), "]", repeats=True),
+            Action("smaller", tr("Smaller brush"), partial(resize, 0.8), "[", "minus-circle-outline", repeats=True),
+            Action("larger", tr("Larger brush"), partial(resize, 1.25), "]", "plus-circle-outline", repeats=True),
         )
 
     def _label(self, number: int) -> None:
-        self.labels.press_label(number)
+        self.labeller.label_selected(self, list(self.labeller.task.labels)[number])
+        self.labels.refresh()
 
-    def _delete_lesion(self) -> None:
-        self.labels.delete_lesion()
+    def _show_grid(self) -> None:
+        self.session.leaving.emit()
+        GridDialog(self, self.session, self.labeller).open()
