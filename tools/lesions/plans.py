@@ -21,7 +21,7 @@ class Network:
 @dataclass(frozen=True)
 class Plan:
     network: Network
-    steps: int = 1500
+    steps: int = 1000
     batch: int = 32
     rate: float = 1e-3
     paste_share: float = 0.0
@@ -40,6 +40,7 @@ LARGE = Network("teacher", "dinov2-base", 336, 2e-5, skip_share=0.2)
 _TRIAL = Plan(TRANSFORMER, is_trial=True)
 _ALL = replace(_TRIAL, paste_share=0.5, favours_small=True)
 _DEEP = replace(TRANSFORMER, skip_share=0.2, backbone_rate=4e-5)
+_FINAL = Plan(LARGE, steps=4000, paste_share=0.4, favours_small=True)
 PLANS = {
     "trial": _TRIAL,
     "trial-again": replace(_TRIAL, seed=1),
@@ -49,5 +50,7 @@ PLANS = {
     "trial-large": replace(_TRIAL, network=LARGE),
     "trial-all": replace(_ALL, network=_DEEP),
     "trial-cnn": replace(_TRIAL, network=CNN),
-    "trial-cnn-all": replace(_ALL, network=CNN),
+    "teacher": replace(_FINAL, steps=2500),
+    "tb-transformer": replace(_FINAL, network=replace(TRANSFORMER, backbone_rate=5e-5), teachers=("teacher",)),
+    "tb-cnn": replace(_FINAL, network=replace(CNN, backbone_rate=8e-4), teachers=("teacher",), seed=1),
 }
