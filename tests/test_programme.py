@@ -125,6 +125,7 @@ def test_open_cases_specimens_and_referrals_say_who_is_waiting(field_days, saved
     awaited = saved("report", "specimens", "--out")
     assert [(row["specimen"], row["overdue"]) for row in awaited] == [("S5", "yes"), ("S7", "no")]
     assert {"P3", "P4"} <= {row["ID"] for row in saved("report", "referrals", "--out")}
+    assert "Other people with a step due: 4" in lists.referrals(desk, field_days).notes[1]
     overdue = words_of(lists.open_cases(desk, only_overdue=True).page())
     assert ("Await the result (1)" in overdue, "0700 5" in overdue, "P7" in overdue) == (True, True, False)
 

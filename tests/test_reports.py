@@ -76,6 +76,9 @@ def test_results_are_valid_dicom_inside_the_sources_study_and_are_not_screened_a
     rows = screen(tmp_path / "in", "--dicom", tmp_path / "in" / "out", "--heatmaps", tmp_path / "heat")
     for row in rows.values():
         assert dicom_errors(row["dicom_sc"]) + dicom_errors(row["dicom_sr"]) == []
+    scan_report = str([item.get("TextValue") for item in pydicom.dcmread(rows["ct"]["dicom_sr"]).ContentSequence])
+    volumes = [float(rows["ct"][f"{side}_lung_consolidation_ml"]) for side in ("right", "left")]
+    assert (max(volumes) > 1, "possible consolidation" in scan_report) == (True, True)
     capture, report = (pydicom.dcmread(rows["a.dcm"][column]) for column in ("dicom_sc", "dicom_sr"))
     for made in (capture, report):
         assert (

@@ -15,6 +15,8 @@ WIDTH_PX = 700
 """The width of what is printed. Sizes below are in these pixels."""
 INDENT = "\u00a0" * 3
 _QUIET, _RULE, _INK = "#555555", "#c4c8cc", "#1d3a53"
+_LETTER_WIDTH = 0.62
+"""Of the font's size, on average."""
 _WIDE = 'width="100%" cellspacing="0" cellpadding="0"'
 
 
@@ -132,7 +134,8 @@ def table(
     """Makes a list whose titles each sheet repeats. The columns from `numbers_from` on are set to the right."""
     sides = ["left" if numbers_from is None or column < numbers_from else "right" for column in range(len(titles))]
     sizes = [f'width="{width}%"' for width in widths] or [""] * len(titles)
-    head_style = f"background-color: {Tone.NEUTRAL.value[1]}; color: {_INK}; font-weight: 400"
+    head_px = min((_size_to_fit(words, width) for words, width in zip(titles, widths, strict=False)), default=10)
+    head_style = f"background-color: {Tone.NEUTRAL.value[1]}; color: {_INK}; font-weight: 400; font-size: {head_px}px"
     head = "".join(
         f'<th align="{side}" valign="bottom" {size} style="{head_style}">{_escaped(words)}</th>'
         for words, side, size in zip(titles, sides, sizes, strict=True)
@@ -169,6 +172,12 @@ def picture(name: str, shape: Sequence[int], width_px: int, height_px: int, alig
     scale = min(height_px / shape[0], width_px / shape[1])
     size = f'width="{shape[1] * scale:.0f}" height="{shape[0] * scale:.0f}"'
     return f'<p align="{align}" style="margin-top: 8px; margin-bottom: 2px"><img src="{name}" {size}></p>'
+
+
+def _size_to_fit(title: str, width_percent: int) -> int:
+    """Returns about the largest font size at which Qt need not break a word. Some languages have long ones."""
+    letters = max(map(len, title.split()), default=1)
+    return min(max(int((WIDTH_PX * width_percent / 100 - 6) / (_LETTER_WIDTH * letters)), 7), 10)
 
 
 def _box(content: str, tone: Tone) -> str:

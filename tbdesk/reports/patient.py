@@ -11,6 +11,7 @@ from tbdesk.domain.findings import KINDS, Finding
 from tbdesk.domain.language import in_english, tr
 from tbdesk.domain.resistance import MdrRates, describe_mdr
 from tbdesk.domain.results import Cavity, Measured, Result, Screened
+from tbdesk.domain.scans import describe_zones
 from tbdesk.domain.study import Source
 from tbdesk.domain.tasks import TB_TYPE
 from tbdesk.domain.triage import ADULT_YEARS, Outcome, image_outcome, outcome_with, reason
@@ -90,6 +91,8 @@ class PatientReport(NamedTuple):
             lines += self._findings(film)
             lines.append((tr("TB score"), tr("{score:.4f}, from 0 to 1. It is not a probability.", score=film.score)))
         scan = self.result if isinstance(self.result, Measured) else None
+        if scan and (zones := describe_zones(scan.zones)):
+            lines.append((tr("Findings"), "\n".join(zones)))
         if scan and (kind := scan.tb_type):
             chances = ", ".join(f"{tr(TB_TYPE.labels[name])} {chance:.0%}" for name, chance in kind.likeliest_first)
             lines.append((tr("TB type, if TB is confirmed"), f"{chances} ({kind.model})"))

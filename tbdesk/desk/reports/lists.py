@@ -62,7 +62,7 @@ def awaited_specimens(desk: Desk) -> Table:
 
     def page() -> pages.Page:
         titles = (tr("Specimen"), tr("ID"), tr("Name"), tr("Phone"), tr("Test"), tr("Taken"), tr("Waiting"))
-        table = pages.table((*titles, tr("Result")), lines, (13, 11, 19, 14, 8, 12, 10, 13), bold_rows=late)
+        table = pages.table((*titles, tr("Result")), lines, (13, 11, 17, 17, 8, 12, 10, 12), bold_rows=late)
         parts = [pages.text(note), table]
         return pages.page(tr("Specimens awaited"), file_name("specimens", day), desk.settings.clinic, parts, day)
 
@@ -78,10 +78,8 @@ def referrals(desk: Desk, studies: Iterable[Study]) -> Table:
     with in_english():
         rows = [_referral_line(desk, study) for study in referred]
     notes = [tr("Studies to follow up: {count}, the most urgent first.", count=len(referred))]
-    listed = {study.person_id for study in referred}
-    others = {study.person_id for study in still_open if study.outcome is not Outcome.NORMAL} - listed
-    if others:
-        notes.append(tr("Not on this list, and still to be read, retaken or seen: {count}", count=len(others)))
+    if others := desk.people.count_open().total() - len({study.person_id for study in referred}):
+        notes.append(tr("Other people with a step due: {count}. They are on the list of open cases.", count=others))
 
     def page() -> pages.Page:
         titles = (tr("Name"), tr("ID"), tr("Age, sex"), tr("Date"), tr("Outcome"), tr("Reason"), tr("MDR"))

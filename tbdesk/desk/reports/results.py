@@ -16,6 +16,7 @@ from tbdesk.domain.files import write_whole
 from tbdesk.domain.findings import KINDS
 from tbdesk.domain.language import in_english
 from tbdesk.domain.results import Measured, NotScreened, Screened
+from tbdesk.domain.scans import lung_totals
 from tbdesk.domain.tasks import TB_TYPE
 from tbdesk.domain.triage import reason
 from tbdesk.imaging.masks import unpack_mask
@@ -32,6 +33,7 @@ COLUMNS = (
     *_LUNG_COLUMNS,
     *("cavity_candidates", "tb_type", "tb_type_probabilities", "pdf", "dicom_sc", "dicom_sr"),
     *("next_step", "findings", "effusion_score", "nodule_score", "cavity_score", "heart_ratio"),
+    *(f"{side}_lung_{kind}_ml" for side in ("right", "left") for kind in ("ground_glass", "consolidation")),
 )
 
 
@@ -91,6 +93,10 @@ def _scan_cells(scan: Measured) -> dict[str, object]:
     measures = (round(value, 3) for value in (*scan.right, *scan.left))
     cells: dict[str, object] = dict(zip(_LUNG_COLUMNS, measures, strict=True))
     cells |= {"modality": "ct", "cavity_candidates": len(scan.cavities)}
+    for side in ("right", "left") if scan.zones else ():
+        _, ground_glass_ml, consolidation_ml = lung_totals(scan.zones, is_right=side == "right")
+        cells[f"{side}_lung_ground_glass_ml"] = round(ground_glass_ml, 1)
+        cells[f"{side}_lung_consolidation_ml"] = round(consolidation_ml, 1)
     if kind := scan.tb_type:
         cells["tb_type"] = kind.likeliest_first[0][0]
         cells["tb_type_probabilities"] = " ".join(f"{name}={kind.chances.get(name, 0):.4f}" for name in TB_TYPE.labels)
