@@ -1,5 +1,6 @@
 """The Read screen: decisions and the slips around them, and what it shows of a person."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -23,12 +24,25 @@ def film(folder, name, pixels, patient_id=None, file="", **tags):
     dicom(folder / f"{file or name}.dcm", pixels, PatientName=name, PatientID=patient_id or f"P-{name}", **tags)
 
 
-@pytest.fixture
-def queue(app, tmp_path):
+@pytest.fixture(scope="module")
+def morning(tmp_path_factory):
     """Two films that suggest TB, and two healthy ones."""
+    folder = tmp_path_factory.mktemp("morning")
     for seed, name in enumerate(("Ann", "Bea", "Cleo", "Dora")):
-        film(tmp_path, name, chest(seed, sick=seed < 2))
-    return app.open(tmp_path)
+        film(folder / "films", name, chest(seed, sick=seed < 2))
+    return folder
+
+
+@pytest.fixture
+def queue(new_window, home, morning):
+    """The first test screens the films, and the others start from a copy of its workspace."""
+    if (screened := morning / "screened.sqlite").exists():
+        home.mkdir(exist_ok=True)
+        shutil.copy(screened, home / FILE_NAME)
+    app = new_window().open(morning / "films")
+    if not screened.exists():
+        back_up(app.desk, screened)
+    return app
 
 
 def has_dialog(app):

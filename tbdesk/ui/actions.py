@@ -50,12 +50,18 @@ class ActionSet(Mapping[str, QAction]):
         self._actions: dict[str, QAction] = {}
         self._records: list[Action] = []
         self.groups: list[tuple[Menu | None, list[QAction]]] = []
+        self.families: list[tuple[Menu, str, str]] = []
 
     def add(self, menu: Menu | None, *records: Action) -> None:
         """Adds a group of entries to a menu, between separators. With no menu, they have only keys and buttons."""
         self._records += records
         self._actions |= {record.name: self._build(record) for record in records}
         self.groups.append((menu, [self._actions[record.name] for record in records]))
+
+    def add_family(self, menu: Menu, keys: str, title: str, *records: Action) -> None:
+        """Adds keys that have no menu entries, and share one line in the sheet of keys."""
+        self.add(None, *records)
+        self.families.append((menu, keys, title))
 
     def refresh(self) -> None:
         """Asks each record whether it is enabled and checked."""

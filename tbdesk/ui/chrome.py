@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QAction, QFontMetrics
 from PySide6.QtWidgets import QFrame, QMenuBar, QSizePolicy, QToolButton, QWidget
 
@@ -10,9 +10,10 @@ from tbdesk.domain.language import tr
 from tbdesk.ui import icons, widgets
 from tbdesk.ui.actions import ActionSet, Menu
 from tbdesk.ui.session import Session
-from tbdesk.ui.theme import QUIET, WARNING
+from tbdesk.ui.theme import ACCENT, QUIET, WARNING
 
 _RAIL_PX = 64
+_MESSAGE_MS = 20_000
 _LONGEST_STATUS_PX = 300
 
 
@@ -48,13 +49,17 @@ class TopBar(QFrame):
         self.menus = QMenuBar(nativeMenuBar=False)
         self.menus.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self._menus = {menu: self.menus.addMenu(tr(menu.value)) for menu in Menu}
-        self.message = widgets.clipped_label("quiet")
+        self.message = widgets.clipped_label()
+        self.message.setStyleSheet(f"color: {ACCENT};")
         self.feed = widgets.button("", actions["show_feed"].trigger, role="flat")
-        self.reader = widgets.button("", actions["switch_reader"].trigger, "account-circle-outline", "flat")
+        self.reader = widgets.button(tr("Reader"), actions["switch_reader"].trigger, "account-circle-outline", "flat")
         self.reader.setToolTip(actions["switch_reader"].text())
         self._layout = layout = widgets.row(self.menus, self.message, self.feed, self.reader, margin=1, spacing=10)
         layout.setStretch(1, 1)
         self.setLayout(layout)
+        # A message that names one patient must not linger over the films of others.
+        self._fading = QTimer(self, singleShot=True, interval=_MESSAGE_MS)
+        self._fading.timeout.connect(lambda: self.say(""))
         session.said.connect(self.say)
         session.content_changed.connect(self._show_reader)
         session.ticked.connect(self._show_feed)
@@ -64,6 +69,9 @@ class TopBar(QFrame):
     def say(self, text: str) -> None:
         self.message.setText(text)
         self.message.setToolTip(widgets.tooltip(text) if text else "")
+        self._fading.stop()
+        if text and not text.endswith("…"):  # Work that is under way stays on show.
+            self._fading.start()
 
     def show_practice(self, end: Callable[[], object]) -> None:
         self.setStyleSheet("#top { background: #5a4410; }")

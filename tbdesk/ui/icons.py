@@ -17,17 +17,17 @@ from tbdesk.ui.theme import DISABLED, TEXT
 SIZE_PX = 20
 
 
-def icon(name: str, colour: str = TEXT, size: int = SIZE_PX) -> QIcon:
-    made = QIcon(pixmap(name, colour, size))
-    made.addPixmap(pixmap(name, DISABLED, size), QIcon.Mode.Disabled)
+def icon(name: str, colour: str = TEXT, size: int = SIZE_PX, gap: int = 0) -> QIcon:
+    made = QIcon(pixmap(name, colour, size, gap))
+    made.addPixmap(pixmap(name, DISABLED, size, gap), QIcon.Mode.Disabled)
     return made
 
 
 @functools.cache
-def pixmap(name: str, colour: str = TEXT, size: int = SIZE_PX) -> QPixmap:
+def pixmap(name: str, colour: str = TEXT, size: int = SIZE_PX, gap: int = 0) -> QPixmap:
     family, characters = _font()
     density = max((screen.devicePixelRatio() for screen in QGuiApplication.screens()), default=1.0)
-    made = QPixmap(round(size * density), round(size * density))
+    made = QPixmap(round((size + gap) * density), round(size * density))
     made.setDevicePixelRatio(density)
     made.fill(Qt.GlobalColor.transparent)
     font = QFont(family)

@@ -3,6 +3,7 @@
 from PySide6.QtGui import QColor, QFont, QPalette
 from PySide6.QtWidgets import QApplication
 
+from tbdesk.domain.resources import RESOURCES
 from tbdesk.domain.triage import Outcome
 
 DEEP, BACKGROUND, SURFACE, RAISED, LINE = "#0d1014", "#14181e", "#1b2028", "#272e39", "#363f4d"
@@ -21,6 +22,7 @@ LESION_COLOUR = "#ff7ad9"
 RULER_COLOUR = "#ffe66d"
 FINDING_COLOUR = "#ffb454"
 HEART_COLOUR = "#7fdbda"
+_CONTROLS = (RESOURCES / "controls").as_posix()
 _FAMILIES = ["Segoe UI", "Noto Sans", "DejaVu Sans"]
 
 _STYLE = f"""
@@ -63,14 +65,28 @@ QLineEdit, QPlainTextEdit, QListWidget {{
 }}
 QLineEdit:focus, QPlainTextEdit:focus, QListWidget:focus {{ border-color: {ACCENT}; }}
 QAbstractSpinBox QLineEdit, QComboBox QLineEdit {{ border: none; padding: 0; background: transparent; }}
-QComboBox, QAbstractSpinBox {{ min-height: 24px; }}
+QComboBox, QAbstractSpinBox {{
+    background: {SURFACE}; border: 1px solid {LINE}; border-radius: 6px; padding: 4px 6px; min-height: 19px;
+}}
+QComboBox {{ background: {RAISED}; combobox-popup: 0; }}
+QComboBox:hover, QComboBox:focus, QAbstractSpinBox:focus {{ border-color: {ACCENT}; }}
+QComboBox:disabled, QAbstractSpinBox:disabled, QLineEdit:disabled {{
+    background: {BACKGROUND}; border-color: {RAISED}; color: {DISABLED};
+}}
+QComboBox QAbstractItemView {{ background: {RAISED}; border: 1px solid {LINE}; outline: none; }}
+QComboBox::drop-down, QDateEdit::drop-down, QAbstractSpinBox::up-button, QAbstractSpinBox::down-button {{
+    border: none; width: 20px;
+}}
+QComboBox::down-arrow, QAbstractSpinBox::down-arrow {{ image: url("{_CONTROLS}/down.png"); }}
+QAbstractSpinBox::up-arrow {{ image: url("{_CONTROLS}/up.png"); }}
 QListWidget::indicator, QCheckBox::indicator, QRadioButton::indicator {{
     border: 1px solid {QUIET}; border-radius: 3px; width: 13px; height: 13px;
 }}
-QRadioButton::indicator {{ border-radius: 7px; }}
+QRadioButton::indicator {{ border-radius: 8px; width: 14px; height: 14px; }}
 QListWidget::indicator:checked, QCheckBox::indicator:checked, QRadioButton::indicator:checked {{
     background: {ACCENT}; border-color: {ACCENT};
 }}
+QListWidget::indicator:checked, QCheckBox::indicator:checked {{ image: url("{_CONTROLS}/tick.png"); }}
 QCheckBox:focus, QRadioButton:focus {{ color: {ACCENT}; }}
 
 QTableView {{ border: none; outline: none; }}

@@ -1,14 +1,14 @@
 """Small widgets, made so that users' text is never read as markup and keys stay with the window."""
 
 import html
-import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QEvent, QMargins, QSignalBlocker, QSize, Qt, Signal
-from PySide6.QtGui import QAction, QKeyEvent, QWheelEvent
+from PySide6.QtGui import QAction, QKeyEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
+    QAbstractButton,
     QBoxLayout,
     QComboBox,
     QFrame,
@@ -27,6 +27,7 @@ from PySide6.QtWidgets import (
 from tbdesk.ui import icons
 from tbdesk.ui.theme import ACCENT, TEXT
 
+_ICON_PX, _ICON_GAP_PX = 16, 4
 Part = QWidget | QLayout | None
 """None is stretch."""
 
@@ -43,9 +44,22 @@ def label(text: str = "", role: str = "", wrap: bool = True) -> QLabel:
 
 def clipped_label(role: str = "") -> QLabel:
     """One line that never widens the window, however long a name is."""
-    widget = label(role=role, wrap=False)
+    widget = _ClippedLabel()
+    widget.setTextFormat(Qt.TextFormat.PlainText)
+    widget.setProperty("role", role)
     widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
     return widget
+
+
+class _ClippedLabel(QLabel):
+    def paintEvent(self, event: QPaintEvent) -> None:
+        area = self.contentsRect()
+        with QPainter(self) as painter:
+            text = self.fontMetrics().elidedText(
+                " ".join(self.text().splitlines()), Qt.TextElideMode.ElideRight, area.width()
+            )
+            painter.setPen(self.palette().color(self.foregroundRole()))
+            painter.drawText(area, self.alignment(), text)
 
 
 def heading(text: str) -> QLabel:
@@ -66,9 +80,11 @@ def literal(text: str) -> str:
     return text.replace("&", "&&")
 
 
-def wrapped(text: str, letters: int) -> str:
-    """Breaks the text of a narrow button into lines, which Qt does not do."""
-    return textwrap.fill(text, letters, break_long_words=False)
+def set_icon(widget: QAbstractButton, name: str, colour: str = TEXT) -> None:
+    """Leaves a gap before the button's text, which Qt does not."""
+    gap = _ICON_GAP_PX if widget.text() else 0
+    widget.setIcon(icons.icon(name, colour, _ICON_PX, gap))
+    widget.setIconSize(QSize(_ICON_PX + gap, _ICON_PX))
 
 
 def button(text: str, clicked: Callable[[], object], icon: str = "", role: str = "") -> QPushButton:
@@ -78,7 +94,7 @@ def button(text: str, clicked: Callable[[], object], icon: str = "", role: str =
     widget.setAutoDefault(False)
     widget.setProperty("role", role)
     if icon:
-        widget.setIcon(icons.icon(icon, ACCENT if role == "link" else TEXT, 16))
+        set_icon(widget, icon, ACCENT if role == "link" else TEXT)
     widget.clicked.connect(lambda: clicked())
     return widget
 
@@ -168,6 +184,7 @@ class Choice(QComboBox):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(6)
+        self.setMaxVisibleItems(16)
         self.offer(options or {})
         self.activated.connect(lambda: self.chosen.emit(self.value))
 
@@ -180,6 +197,11 @@ class Choice(QComboBox):
         self.clear()
         self.addItems(list(options.values()))
         self.setCurrentIndex(0)
+
+    def showPopup(self) -> None:
+        """Widens the list for its longest line, which a narrow box would cut."""
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 24)
+        super().showPopup()
 
     def show_value(self, value: Any) -> None:
         self.setCurrentIndex(self._values.index(value) if value in self._values else -1)

@@ -14,10 +14,11 @@ from tbdesk.desk.desk import Desk
 from tbdesk.desk.practice import PracticeDesk, prepare_practice
 from tbdesk.domain.language import tr
 from tbdesk.ui import dialogs, widgets
-from tbdesk.ui.actions import Action, ActionSet, Menu, key_text
+from tbdesk.ui.actions import Action, ActionSet, Menu
 from tbdesk.ui.chrome import Notice, Rail, TopBar
 from tbdesk.ui.commands import Commands
 from tbdesk.ui.dropping import DropWindow
+from tbdesk.ui.keys import show_keys
 from tbdesk.ui.screen import Screen
 from tbdesk.ui.screens import SCREENS
 from tbdesk.ui.session import Session
@@ -185,12 +186,4 @@ class MainWindow(DropWindow):
         self.setWindowTitle(tr("{name} – tbdesk", name=self.session.desk.paths[0].name))
 
     def _show_keys(self) -> None:
-        groups = [group for actions in self._action_sets for group in actions.groups]
-        keys = [
-            (tr(menu.value).replace("&", ""), key_text(action), action.text())
-            for menu in Menu
-            for kind, group in groups
-            for action in group
-            if kind is menu and action.shortcuts() and action.isVisible()
-        ]
-        dialogs.show(self, tr("Keys"), [widgets.Table([(tr("Menu"), tr("Key"), tr("Does")), *keys])])
+        show_keys(self, self._action_sets)

@@ -49,4 +49,6 @@ def person_text(person: Person) -> str:
 
 
 def percent(share: float) -> str:
+    if share < 0.001:
+        return "<0.1%"
     return f"{100 * share:.2g}%" if share < 0.1 else f"{100 * share:.0f}%"

@@ -6,25 +6,29 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtWidgets import QFrame, QSizePolicy, QWidget
+from PySide6.QtCore import QObject, QSize, Qt, Signal
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFrame, QLabel, QSizePolicy, QWidget
 
 from tbdesk.desk.worklist.context import reasons_to_keep
 from tbdesk.desk.worklist.lists import display_name
 from tbdesk.desk.worklist.records import Row
 from tbdesk.domain.language import tr
 from tbdesk.domain.people.records import URGENCIES, VERDICTS, Decision, new_id
-from tbdesk.ui import widgets
+from tbdesk.domain.triage import Outcome
+from tbdesk.ui import icons, widgets
 from tbdesk.ui.actions import Action, ActionSet, Menu, key_text
 from tbdesk.ui.read.forms import READINGS, DecisionForm, ReasonForm
 from tbdesk.ui.session import Session
 from tbdesk.ui.studies.case import CasePanel
 from tbdesk.ui.studies.lines import VERDICT_ICONS
-from tbdesk.ui.theme import DEEP
+from tbdesk.ui.theme import DANGER, DEEP, GOOD, OUTCOME_COLOURS
 
 SETTLE_S = 0.4
 """The same decision again within this time is a double click, and would fall on the next person."""
 _LONGEST_NOTE = 130
+_BUTTON_PX = 80
+_COLOURS = {"refer": DANGER, "clear": GOOD, "retake": OUTCOME_COLOURS[Outcome.NOT_SCREENED]}
 _KEYS = {"refer": "Ctrl+R", "clear": "Ctrl+N", "retake": "Ctrl+T"}
 
 
@@ -166,7 +170,7 @@ class LastDecision(QWidget):
         layout = widgets.row(self.text, self.undo)
         layout.setStretch(0, 1)
         self.setLayout(layout)
-        self.setMinimumHeight(34)  # The buttons above it must not move under the mouse.
+        self.setMinimumHeight(38)  # The buttons above it must not move under the mouse.
         deciding.changed.connect(self.refresh)
         self.refresh()
 
@@ -180,17 +184,41 @@ class LastDecision(QWidget):
             self.text.setText(tr("Last: {decision} for {name}", decision=f"“{verdict}”", name=name))
 
 
+class _BigButton(widgets.Button):
+    """An icon, a title that wraps, and the key in small letters."""
+
+    def __init__(self, action: QAction, verdict: str) -> None:
+        super().__init__(checkable=True, accessibleName=action.text(), focusPolicy=Qt.FocusPolicy.TabFocus)
+        self._action = action
+        picture, title = QLabel(), widgets.label(action.text())
+        picture.setPixmap(icons.pixmap(VERDICT_ICONS[verdict], _COLOURS[verdict]))
+        title.setStyleSheet("font-weight: 600; font-size: 12px;")
+        parts = [picture, title, widgets.label(key_text(action), "small")]
+        for part in parts:
+            part.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._layout = widgets.column(*parts, margin=3, spacing=0)
+        self.setLayout(self._layout)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
+        self.clicked.connect(action.trigger)
+        action.changed.connect(self._follow)
+        self._follow()
+
+    def sizeHint(self) -> QSize:
+        return QSize(_BUTTON_PX, self._layout.heightForWidth(_BUTTON_PX) + 4)
+
+    def nextCheckState(self) -> None:
+        """It is down only when the decision is stored."""
+
+    def _follow(self) -> None:
+        self.setEnabled(self._action.isEnabled())
+        self.setChecked(self._action.isChecked())
+
+
 class DecisionBar(QFrame):
     def __init__(self, deciding: Deciding, case: CasePanel, actions: ActionSet) -> None:
         super().__init__(objectName="decide", styleSheet=f"#decide {{ background: {DEEP}; }}")
         self._case = case
-        self.buttons = {verdict: widgets.action_button(actions[verdict]) for verdict in READINGS}
-        for verdict, button in self.buttons.items():
-            title = tr(VERDICTS[verdict])
-            actions[verdict].setIconText(f"{widgets.wrapped(title, 12)}\n{key_text(actions[verdict])}")
-            button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
-            button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-            button.setStyleSheet("QToolButton { font-size: 12px; padding: 4px 0 2px 0; }")
+        self.buttons = {verdict: _BigButton(actions[verdict], verdict) for verdict in READINGS}
         self.recorded = widgets.label(role="quiet")
         self.last = LastDecision(deciding)
         describe = widgets.button(

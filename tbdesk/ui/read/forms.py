@@ -18,6 +18,7 @@ from tbdesk.desk.worklist.lists import display_name
 from tbdesk.desk.worklist.records import Row
 from tbdesk.domain.language import tr
 from tbdesk.domain.people.records import URGENCIES, VERDICTS, Decision
+from tbdesk.domain.triage import Outcome
 from tbdesk.ui import widgets
 from tbdesk.ui.wording import patient_line, titles
 
@@ -98,17 +99,16 @@ class ReasonForm(QDialog):
         super().__init__(parent)
         self.setWindowTitle(tr("No referral for {name}?", name=display_name(row)))
         self._save = save
-        self.reasons = [
-            QRadioButton(text)
-            for text in (
+        texts = [tr("Another illness explains it"), tr("Already tested, or on treatment")]
+        if row.study and row.study.facts.symptoms:
+            texts.insert(0, tr("The symptoms have passed"))
+        if not (row.study and row.study.summary and row.study.summary.outcome is Outcome.NORMAL):
+            texts[:0] = [
+                tr("I read the film as normal"),
                 tr("The shadow is an old scar"),
                 tr("The shadow is not in the lung: clothing, hair or bone"),
-                tr("I read the film as normal"),
-                tr("Another illness explains it"),
-                tr("Already tested, or on treatment"),
-                tr("Another reason:"),
-            )
-        ]
+            ]
+        self.reasons = [QRadioButton(text) for text in (*texts, tr("Another reason:"))]
         self._group = QButtonGroup(self)
         for reason in self.reasons:
             self._group.addButton(reason)

@@ -6,7 +6,7 @@ from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.language import tr
 from tbdesk.domain.people.steps import NextStep
 from tbdesk.domain.results import Screened
-from tbdesk.ui import icons, widgets
+from tbdesk.ui import widgets
 from tbdesk.ui.actions import ActionSet
 from tbdesk.ui.read import words
 from tbdesk.ui.read.cavities import Cavities
@@ -77,7 +77,7 @@ class ReadPanel(QWidget):
 
     def toggle_details(self) -> None:
         self.details.setVisible(self.details.isHidden())
-        self.unfold.setIcon(icons.icon("chevron-right" if self.details.isHidden() else "chevron-down", ACCENT))
+        widgets.set_icon(self.unfold, "chevron-right" if self.details.isHidden() else "chevron-down", ACCENT)
         self.refresh()
 
     def refresh(self) -> None:

@@ -177,7 +177,7 @@ def _predictive_value(desk: Desk, study: Study, result: Screened) -> Iterator[st
         chance = bands.chance_of_tb(result.thresholds.band(result.score), rate)
         yield (
             tr(
-                "If {rate} of those you screen have TB, about {chance} of those with such a score have it.",
+                "If {rate} of those you screen have TB, so do {chance} of those with such a score.",
                 rate=percent(rate),
                 chance=percent(chance),
             )

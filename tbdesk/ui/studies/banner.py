@@ -25,7 +25,7 @@ class Banner(QWidget):
         self.name, self.details = widgets.label(role="strong"), widgets.clipped_label("quiet")
         self.name.setMinimumWidth(120)
         self.outcome = widgets.label(wrap=False)
-        self.earlier = widgets.button("", self.earlier_wanted.emit, "history", "link")
+        self.earlier = widgets.button(tr("Earlier"), self.earlier_wanted.emit, "history", "link")
         self.earlier.setToolTip(tr("Compare with the earlier study"))
         self.doubt = widgets.label(role="warning")
         self.settle = widgets.button(tr("Merge or part…"), self.identity_wanted.emit)

@@ -95,6 +95,8 @@ def _warnings(desk: Desk, study: Study, is_blind: bool) -> Iterator[Mark]:
         yield Mark(tr("For training only"), QUIET, "school-outline")
     if not desk.records.is_current(study):
         yield Mark(tr("From an older version"), QUIET, "update")
+    if study.header.date and any(other.header.date > study.header.date for other in desk.records.same_patient(study)):
+        yield Mark(tr("Earlier visit"), QUIET, "history")
     if study.row.source.header.view == "lateral":
         yield Mark(tr("Lateral"), QUIET, "rotate-3d-variant")
     for name in study.summary.findings if study.summary and not is_blind else ():

@@ -131,20 +131,28 @@ class Tools:
             Action("first", tr("Top slice, or first study"), partial(self._step, _FAR), "Home"),
             Action("last", tr("Bottom slice, or last study"), partial(self._step, -_FAR), "End"),
         )
-        actions.add(
-            None,
-            *(
-                Action(f"preset{key}", key, partial(self.contrast.pick_preset, number), key)
-                for number, key in enumerate(_PRESET_KEYS)
-            ),
+        self._add_families(actions)
+
+    def _add_families(self, actions: ActionSet) -> None:
+        presets = (
+            Action(f"preset{key}", key, partial(self.contrast.pick_preset, int(key) - 1), key) for key in _PRESET_KEYS
         )
-        for key, (x, y) in _ARROWS.items():
-            moved = QPointF(x, y) * _NUDGE_PX
-            actions.add(
-                None,
-                Action(f"contrast_{key}", key, partial(self._drag_window, moved), f"Ctrl+{key}", repeats=True),
-                Action(f"pan_{key}", key, partial(self._pan, -moved), f"Alt+{key}", repeats=True),
+        actions.add_family(Menu.VIEW, "1 … 9", tr("Presets of brightness and contrast"), *presets)
+        for modifier, title, move in (
+            ("Ctrl", tr("Change brightness and contrast"), self._drag_window),
+            ("Alt", tr("Move the picture"), self._pan),
+        ):
+            arrows = (
+                Action(
+                    f"{modifier}+{key}",
+                    title,
+                    partial(move, QPointF(*way) * _NUDGE_PX),
+                    f"{modifier}+{key}",
+                    repeats=True,
+                )
+                for key, way in _ARROWS.items()
             )
+            actions.add_family(Menu.VIEW, f"{modifier}+← ↑ ↓ →", title, *arrows)
 
     def toolbar(self, actions: ActionSet) -> QWidget:
         def button(name: str) -> QToolButton:
@@ -217,7 +225,7 @@ class Tools:
         self._case.active.active.zoom_by(factor)
 
     def _pan(self, moved: QPointF) -> None:
-        self._case.active.active.pan_by(moved)
+        self._case.active.active.pan_by(-moved)
 
     def _drag_window(self, moved: QPointF) -> None:
         self._case.active.active.move_window(moved)
