@@ -1,16 +1,19 @@
 """Sheets that reach people's records."""
 
 import datetime
+import random
 
 import numpy as np
 import pytest
 
-from tbdesk.desk.people.importing import plan_people
+from tbdesk.desk.people.importing import plan_for_screening, plan_people, read_people
 from tbdesk.domain.people.records import Identifier, Person, Visit
 from tbdesk.imaging.drawn_files import dicom, picture
 from tbdesk.imaging.phantoms import chest
 from tbdesk.sheets.headers import Choices
 from tests.files import sheet
+from tests.test_sheets import workbook
+from tests.test_workspace import studies_in
 
 
 @pytest.fixture
@@ -21,7 +24,7 @@ def load(desk, tmp_path):
         path = sheet(tmp_path / "s.csv", text)
         plan = plan_people(desk, path, opened, Choices(**choices))
         plan.apply()
-        assert plan_people(desk, path, opened, Choices(**choices)).changes == []
+        assert plan_people(desk, path, opened, Choices(**choices)).details() == [], text
         return plan
 
     return run
@@ -173,6 +176,25 @@ def test_a_yes_is_corrected_by_a_later_sheet_but_not_by_another_visit(load, char
     assert (chart("A").person.hiv, chart("B").person.hiv) == (False, True)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_random_sheets_import_once_and_lose_no_positive_result(desk, load, seed):
+    pick = random.Random(seed).choice
+    days = ["", "", "2026-03-02", "2026-03-05", "2026-09-01"]
+    for number in range(8):
+        rows = []
+        for _ in range(pick([1, 3, 6])):
+            who, result = f"{number // 3}{pick('AB')}", pick(["", "pending", "positive", "negative", "invalid", "RR"])
+            test = [pick(["", "", f"{who}-1", f"{who}-2"]), pick(["", "Xpert", "GeneXpert", "smear"]), result, pick(days)]
+            answers = [pick(["", "yes", "no"]) for _ in range(2)]
+            rows.append([who, pick(["", "", "Sam Okelo"]), pick(["", "30", "31"]), pick(days), *answers, *test])
+        text = "ID,name,age,date,cough,hiv,specimen,lab_test,lab_result,lab_date\n" + "\n".join(map(",".join, rows))
+        plan = load(text)
+        for place, row in enumerate(rows, start=2):
+            if row[8] in ("positive", "RR") and f"row {place}:" not in " ".join([*plan.problems, *plan.notes]):
+                charts = [desk.people.chart(person.id) for person in desk.people.with_id(row[0])]
+                assert any(test.confirms_tb for chart in charts for test in chart.tests), text
+
+
 def test_no_dry_run_tells_hiv_from_another_risk(desk, command, tmp_path, capsys):
     register(desk, "A")
     outputs = set()
@@ -206,3 +228,22 @@ def test_screening_uses_a_sheet_for_the_people_in_its_folders(tmp_path, screen, 
     assert screen(tmp_path / "old")["bo.dcm"]["triage"] == "normal"
     assert command("screen", tmp_path, "--patients", path, "--out", tmp_path / "r.csv") == 1
     assert not (tmp_path / "r.csv").exists()
+
+
+@pytest.mark.parametrize(
+    "tabs",
+    [
+        {"Mon": [["ID", "Xpert"], ["P1", "negative"]], "Tue": [["P1", "positive"]]},
+        {"Mon": [["Folio", "Name", "Xpert"], ["P1", "Imara Test", "positive"]]},
+        {"Mon": [["ID", "Sex", "Xpert"], ["P1", "M", "positive"]]},
+        {"Mon": [["ID", "Xpert"], ["photo", "positive"]]},
+    ],
+    ids=["no header", "unknown ID column", "someone else", "file name for ID"],
+)
+def test_a_positive_row_that_cannot_be_placed_leaves_nobody_normal(tmp_path, desk, tabs):
+    film(tmp_path / "a.dcm", 1, PatientID="P1", PatientSex="F")
+    picture(tmp_path / "photo.png", np.eye(8, dtype=np.uint8))
+    opened = studies_in(desk, tmp_path)
+    statements = read_people(workbook(tmp_path / "s.xlsx", tabs), Choices())
+    plan, is_unsafe = plan_for_screening(desk, statements, opened, Choices())
+    assert (len(plan.problems), is_unsafe) == (1, True)

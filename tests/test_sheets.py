@@ -213,6 +213,12 @@ def test_two_rows_of_headers_keep_an_hiv_result_from_the_laboratory(read):
         assert fields(found) == {"A": {"hiv": "yes"}}
 
 
+def test_a_row_of_groups_is_no_header(read):
+    rows = [["Patient", "", "Symptoms", ""], ["ID", "Age", "Cough", "Fever"], ["A", 30, "yes", "no"]]
+    found = read({"Day": rows}, lambda tab: [tab.merge_cells(cells_) for cells_ in ("A1:B1", "C1:D1")])
+    assert fields(found) == {"A": {"age": "30", "cough": "yes", "fever": "no"}}
+
+
 def test_a_columns_cells_settle_what_its_header_leaves_open(read):
     text = "ID,Contact,HIV test,Result,Fever,Sweats,Sex (1=male; 2=female),Symptoms\n"
     found = read(text + 'A,0700 000001,yes,Abnormal,x,✓,2,"cough, chest pain"\nB,,no,Normal,,x,1,none\n')
@@ -222,6 +228,13 @@ def test_a_columns_cells_settle_what_its_header_leaves_open(read):
         | dict.fromkeys(("fever", "night_sweats", "symptoms", "cough"), "yes"),
         "B": {"night_sweats": "no", "sex": "M", "symptoms": "no"},
     }
+
+
+def test_a_loose_header_for_the_person_is_read_by_its_cells(read):
+    found = read("Paciente,On ART,Previous TB\nA,yes,Yes (2019)\nB,no,no\n")
+    assert fields(found) == {"A": {"hiv": "yes", "previous_tb": "yes"}, "B": {"previous_tb": "no"}}
+    assert read("Patient,Age\nImara Test,30\n").rows[0].fields == {"name": "Imara Test", "age": "30"}
+    assert fields(read("Study ID,Age\nKE-01,30\n")) == {"KE-01": {"age": "30"}}
 
 
 def test_the_user_can_assign_a_column_or_leave_one_out(read):

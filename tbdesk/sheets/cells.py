@@ -30,6 +30,10 @@ def is_unknown(text: str) -> bool:
     return not text.strip() or text.upper() == "#N/A" or answers("unknown").meaning(text) is not None
 
 
+def is_several_words(text: str) -> bool:
+    return sum(any(map(str.isalpha, word)) for word in text.split()) > 1
+
+
 def is_phone_number(text: str) -> bool:
     return bool(_PHONE.fullmatch(text))
 
@@ -38,6 +42,8 @@ def is_phone_number(text: str) -> bool:
 def yes_or_no(text: str, column: str = "") -> str:
     """`column` adds the answers that only it takes, such as "reactive" for HIV."""
     meaning = answers(*_YES_OR_NO, column=column).meaning(_without_point_zero(text))
+    if meaning is None and column and _is_yes_with_details(text):
+        return "yes"
     if meaning is None and not is_unknown(text):
         raise _not_one_of(text, "yes, no")
     return _YES_OR_NO[meaning or "unknown"]
@@ -45,7 +51,7 @@ def yes_or_no(text: str, column: str = "") -> str:
 
 def positive_or_negative(text: str, column: str) -> str:
     """Reads positive or negative as yes or no, where a plain yes may only mean that a test was done."""
-    if answers("yes", "no").meaning(_without_point_zero(text)) and text != "+":
+    if _is_yes_with_details(text) or (answers("yes", "no").meaning(_without_point_zero(text)) and text != "+"):
         raise _not_one_of(text, "positive, negative")
     return yes_or_no(text, column)
 
@@ -61,8 +67,6 @@ def symptom(text: str) -> str:
         units = set(rest) & set(UNITS_A_YEAR)
         if lengths and units and set(rest) <= {*UNITS_A_YEAR, "duration"}:
             return "yes" if any(map(int, lengths)) else "no"
-        if len(words) > 1 and answers("yes").meaning(words[0]) and not words[0].isdecimal() and "?" not in words:
-            return "yes"  # Such as "Yes, since March".
         raise
 
 
@@ -127,6 +131,13 @@ def identifier(text: str) -> str:
             )
         )
     return "" if text in ("-", "?", "#N/A") else _without_point_zero(text)
+
+
+def _is_yes_with_details(text: str) -> bool:
+    """Is true of "Yes, since March" and "yes (husband)", and not of "yes/no" or "yes?"."""
+    first, *rest = split_words(text) or ("",)
+    is_doubted = any(word == "?" or answers("no", "negative").meaning(word) for word in rest if not word.isdecimal())
+    return len(first) > 1 and bool(rest) and bool(answers("yes").meaning(first)) and not is_doubted
 
 
 def _years(text: str, unit: str) -> float:

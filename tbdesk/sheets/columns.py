@@ -23,6 +23,8 @@ DATE_FIELDS = ("date", "birth_date", "lab_date", "specimen_date")
 TEST_FIELDS = ("specimen", "specimen_date", "lab_test", "lab_result", "grade", "lab_date", "resistance")
 _MAY_REPEAT = (*ANSWER_FIELDS, "lab_result", "given_name", "family_name")
 _FIRST_WILL_DO = ("phone", "village", "site", "note")
+_LAST_RANK = 1000
+_STUDY_ID = re.compile(r"[0-9a-f]{16,}")
 _EXCEL_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _CODE = re.compile(r"(\d+)\s*[=:]\s*([^\W\d][^,;/()\[\]\d]*)")
 _CODE_LAST = re.compile(r"([^\W\d][^,;/()\[\]\d=]*?)\s*=\s*(\d+)")
@@ -36,7 +38,7 @@ def settle_columns(layout: Layout, task: Task | None, choices: Choices) -> list[
     day_first = orders.pop() if len(orders) == 1 else None
     settled = []
     for table in layout.used:
-        readers = {}
+        readers: dict[Column, Reader] = {}
         for found in [column for column in table.columns if column.field]:
             texts = [text for text in table.texts(found) if not cells.is_unknown(text)]
             column = _as_cells_show(found, texts, table, layout)
@@ -58,8 +60,15 @@ def _as_cells_show(column: Column, texts: list[str], table: Table, layout: Layou
         return column
     if column.field == "contact" and 2 * sum(map(cells.is_phone_number, texts)) > len(texts):
         return (
-            Column(column.position, column.title, "phone", rank=1000) if "phone" in layout.fields else column.left_out()
+            Column(column.position, column.title, "phone", rank=_LAST_RANK)
+            if "phone" in layout.fields
+            else column.left_out()
         )
+    if column.form == "only_key" and not column.is_about("id", "number") and all(map(cells.is_several_words, texts)):
+        return column._replace(field="name", rank=_LAST_RANK)  # It is headed "Patient".
+    if column.field == "study_id" and "name" in layout.fields and not table.having("patient_id", "path"):
+        # In a research register, it is the participant's number.
+        return column if all(map(_STUDY_ID.fullmatch, texts)) else column._replace(field="patient_id", rank=0)
     if column.field == "lab_result" and not column.form and len(table.having("lab_result")) > 1:
         # Beside a column of results, a yes under "Xpert" says that the test was done.
         meanings = {answers("yes", "no").meaning(text) if text.isalpha() else None for text in texts}
@@ -96,6 +105,8 @@ def _answer_reader(column: Column, texts: list[str]) -> Reader:
     name = column.field
     if column.form == "test_result":
         read: Reader = partial(cells.positive_or_negative, column=name)
+    elif column.form == "only_yes":
+        read = lambda text: cells.yes_or_no(text, name).replace("no", "")  # noqa: E731
     elif name in PRIVATE_FIELDS:
         read = partial(cells.yes_or_no, column=name)
     elif column.is_about(*cells.UNITS_A_YEAR, "duration") and not any(map(str.isdigit, column.title)):

@@ -62,7 +62,10 @@ def iso_date(text: str, style: DateStyle | None = None) -> str:
         first, second = sorted(readings)[:2]
         raise ValueError(
             Message(
-                "“{text}” could be {first} or {second}; write it as one of them", text=text, first=first, second=second
+                "“{text}” could be {first} or {second}; write it so, or give the order of the dates",
+                text=text,
+                first=first,
+                second=second,
             )
         )
     if not readings:

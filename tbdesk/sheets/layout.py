@@ -159,6 +159,8 @@ class _Finder:
             # Another table, or the same header again, may follow.
             may_be_header = index < len(rows) and self._is_key(rows[index].cells.get(key, ""), self.fields)
             header = self._header(rows, index, self._keys) if may_be_header else None
+        # A row of groups, such as "Patient" and "Symptoms", may pass for a header with nothing under it.
+        tables = [table for table in tables if table.rows] or tables[-1:]
         for table in tables:
             titled = {column.position for column in table.columns}
             untitled = {position for row in table.rows for position in row.cells} - titled

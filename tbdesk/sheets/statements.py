@@ -34,6 +34,8 @@ class Statement:
     lesions: list[Lesion] = field(default_factory=list)
     drawn_size: tuple[float, float] | None = None
     """The width and height of the picture on which the lesions were drawn, if the file says."""
+    left_out: tuple[str, ...] = ()
+    """The row's cells in the columns that were left out."""
 
 
 @dataclass
@@ -97,6 +99,7 @@ class _TableReader:
             if _is_remark(row, values):
                 self._found.notes.append(Message("Left out, as a heading or a total: {place}", place=place))
             elif values:
+                statement.left_out = tuple(text for at, text in row.cells.items() if not self._by_position[at].field)
                 self._found.rows.append(statement)
                 if not statement.tests and any(column.field == "lab_test" and values[column][0] for column in values):
                     self._found.notes.append(
@@ -175,4 +178,4 @@ def _is_remark(row: Row, values: Mapping[Column, Any]) -> bool:
     if len(row.cells) > 1 or not values:
         return False
     [(column, value)] = values.items()
-    return column.field == "patient_id" and sum(any(map(str.isalpha, word)) for word in value.split()) > 1
+    return column.field == "patient_id" and cells.is_several_words(value)

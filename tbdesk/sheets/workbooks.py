@@ -85,7 +85,8 @@ class _Parser(WorkSheetParser):
 class _Workbook:
     def __init__(self, path: Path, data: bytes, archive: zipfile.ZipFile) -> None:
         self._path, self._cells = path, 0
-        self._book: Any = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+        load: Any = openpyxl.load_workbook  # Its types hide the private parts that are needed here.
+        self._book = load(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
         self._formats = [
             BUILTIN_FORMATS.get(style.numFmtId, "General")
             if style.numFmtId < BUILTIN_FORMATS_MAX_SIZE

@@ -1,6 +1,6 @@
 """Works out whom a row of a sheet means."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from tbdesk.desk.people.people import People
@@ -134,7 +134,7 @@ def _is_named_alike(said: Person, held: Person) -> bool:
     return compare_names(said, held) is Likeness.SAME or "" != said.birth_date == held.birth_date
 
 
-def _with_visit_near(charts: Sequence[Chart], day: str) -> Sequence[Chart]:
+def _with_visit_near(charts: list[Chart], day: str) -> list[Chart]:
     """Prefers a visit on the day itself."""
     for within in (0, LAB_DAYS) if day else ():
         near = [

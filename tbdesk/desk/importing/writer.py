@@ -16,7 +16,7 @@ from tbdesk.desk.people.edit import Edit, WouldMove
 from tbdesk.domain.annotations import AGE, PATIENT_ID
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message
-from tbdesk.domain.people.identity import Likeness, compare_names
+from tbdesk.domain.people.identity import Likeness, ages_disagree, compare_names
 from tbdesk.domain.people.records import SYMPTOMS, Chart, Person, Visit, today
 from tbdesk.domain.study import Source
 from tbdesk.sheets.statements import Statement
@@ -202,7 +202,8 @@ class RowWriter:
         if not (unsure or self._registers):
             raise UserError(
                 Message(
-                    "no study here is of {person}; tbdesk people import would register them", person=described(said)
+                    "no study here is of {person}. For a film with no ID in it, give its file under path",
+                    person=described(said),
                 )
             )
         if not said.identifiers:
@@ -246,6 +247,11 @@ class RowWriter:
         self.people_of[index] = chart.person.id
         wanted, fields = self._wanted[chart.person.id], statement.fields
         wanted.statements.append(statement)
+        said = stated_person(statement, visit.date)
+        if ages_disagree(replace(said, age=None), replace(said, birth_date="")):
+            self.notes.append(
+                Message("{place}: its age and birth date disagree, so the lower age counts", place=statement.place)
+            )
         for target, texts, answers in (
             (wanted.person, ("phone", "village"), _PERSON_ANSWERS),
             (wanted.visits[visit.id], ("site",), _VISIT_ANSWERS),
@@ -275,9 +281,11 @@ class RowWriter:
             answers = {name: getattr(visits[visit_id] if name == "contact" else person, name) for name in RISKS}
             if risk != joint_risk({name: ANSWER_TEXTS[answer] for name, answer in answers.items()}):
                 person = replace(person, other_risk=risk == "yes")
-        for old, new in ((chart.person, person), *((visit, visits[visit.id]) for visit in chart.visits)):
-            if new != old:
-                self._edit.update(new)
+        if person != chart.person:
+            self._edit.update(person)
+        for visit in chart.visits:
+            if visits[visit.id] != visit:
+                self._edit.update(visits[visit.id])
         self.notes += enter_tests(self._edit, chart.tests, wanted.tests)
 
 

@@ -40,14 +40,18 @@ def plan_for_screening(
     plan = planner.finish(opened, registers=False)
     people = {study.person_id for study in opened}
     ids = {header.patient_id.casefold() for study in opened for header in (study.header, study.row.source.header)}
-    names = {Path(study.row.source.path).stem.casefold() for study in opened}
+    # A picture has no ID, but a sheet may take its file's name for one.
+    ids |= {_stem(study) for study in opened if not study.header.patient_id}
+    ids.discard("")
+    stems = set(map(_stem, opened))
 
     def concerns_someone_here(refusal: Refusal) -> bool:
         statement = refusal.statement
+        stated_ids = [statement.fields[PATIENT_ID]] if PATIENT_ID in statement.fields else statement.left_out
         return (
             any(person.id in people for person in refusal.people)
-            or statement.fields.get(PATIENT_ID, "").casefold() in ids - {""}
-            or (statement.path is not None and statement.path.stem.casefold() in names)
+            or any(value.casefold() in ids for value in stated_ids)
+            or (statement.path is not None and statement.path.stem.casefold() in stems)
         )
 
     return plan, any(_raises_risk(each.statement) and concerns_someone_here(each) for each in planner.refusals)
@@ -68,6 +72,10 @@ def _planner(desk: Desk, statements: Statements, choices: Choices) -> Planner:
                     Message("it seems to be about {person}, but its tab has no header", person=described(person))
                 )
     return planner
+
+
+def _stem(study: Study) -> str:
+    return Path(study.row.source.path).stem.casefold()
 
 
 def _raises_risk(statement: Statement) -> bool:

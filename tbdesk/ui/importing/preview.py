@@ -94,6 +94,8 @@ class ImportPreview(QDialog):
 
     def _import(self) -> None:
         if plan := self.plan:
+            self.summary.setText(tr("Importing…"))
+            self.summary.repaint()
             with self._session.attempt():
                 plan.apply()
                 remember_columns(self._session.desk, self._choices.columns)
@@ -106,6 +108,8 @@ class ImportPreview(QDialog):
                         )
                     )
                 self.accept()
+                return
+            self._read()  # The workspace has changed since the preview.
 
     def _show(self, plan: Plan, refusal: str = "") -> None:
         self.summary.setText(tr("Nothing can be imported yet") if refusal else " · ".join(plan.summary()))
