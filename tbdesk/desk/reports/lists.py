@@ -142,8 +142,10 @@ def _waiting(days: int | None, is_overdue: bool) -> str:
 
 
 def _is_referred(study: Study) -> bool:
-    is_under_way = study.next_step in (NextStep.REFER_RESISTANT, NextStep.TREAT, NextStep.AWAIT_RESULT)
-    return is_under_way or study.reading == "refer" or study.outcome is Outcome.TB or bool(study.facts.labs)
+    if study.next_step in (NextStep.REFER_RESISTANT, NextStep.TREAT, NextStep.AWAIT_RESULT):
+        return True
+    is_unsettled = bool(study.facts.labs) and study.next_step in (NextStep.TEST, NextStep.ASSESS)
+    return is_unsettled or study.reading == "refer" or study.outcome is Outcome.TB
 
 
 def _referral_line(desk: Desk, study: Study) -> Sequence[str]:
