@@ -29,6 +29,7 @@ from tbdesk.domain.results import Screened
 from tbdesk.domain.study import Header, Source
 from tbdesk.domain.triage import Outcome
 from tbdesk.imaging.findings import Findings
+from tbdesk.sheets.headers import Choices
 from tbdesk.ui.studies.worklist import ORDERS
 from tbdesk.ui.theme import apply_theme
 from tbdesk.ui.window import MainWindow
@@ -234,8 +235,7 @@ def long_list(scratch: Path) -> None:
 def training(scratch: Path) -> None:
     data, window = data_folder(), new_window(scratch / "home")
     desk = window.session.desk
-    plan = plan_labels(desk.records, data / "xray" / "montgomery" / "labels.csv", "tb")
-    desk.editor.apply([change for change in plan.changes if change.field == "label:tb"], sightings=plan.sightings)
+    plan_labels(desk, data / "xray" / "montgomery" / "labels.csv", "tb", Choices()).apply()
     window.session.open([data / "xray" / "montgomery" / "images"])
     until(lambda: window.studies.case.viewer.viewing)
     page = window.show_screen("models").train

@@ -43,7 +43,9 @@ class Driver:
         return next(action for action in self.window.actions() if action.objectName() == name)
 
     def until(self, condition):
-        self.qtbot.waitUntil(lambda: bool(condition()), timeout=180_000)
+        self.qtbot.waitUntil(
+            lambda: bool(condition()), timeout=1000 * int(os.environ.get("TBDESK_TEST_PATIENCE_S", "180"))
+        )
 
     def open(self, *paths):
         self.session.open(paths)

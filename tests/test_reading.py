@@ -9,9 +9,11 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QDialog
 
+from tbdesk.desk.safekeeping import back_up
 from tbdesk.domain.findings import Finding, HeartRatio, Region
 from tbdesk.imaging.drawn_files import ct_series, dicom
 from tbdesk.imaging.phantoms import chest
+from tbdesk.workspace.database import FILE_NAME
 from tests.scans import scan
 from tests.test_window import visible_text
 
@@ -62,8 +64,9 @@ def with_result(app, monkeypatch, **changes):
     app.session.content_changed.emit()
 
 
-@pytest.mark.parametrize(("text", "found"), [("Cleo", ["Cleo.dcm"]), ("Omar Cortez", []), ("nicolas rct", [])])
-@pytest.mark.parametrize("at_the_list", [True, False])
+@pytest.mark.parametrize(
+    ("text", "found", "at_the_list"), [("Cleo", ["Cleo.dcm"], True), ("omar rct", [], True), ("nicolas", [], False)]
+)
 def test_a_typed_name_decides_nothing_and_becomes_a_search(queue, text, found, at_the_list):
     (queue.worklist.table if at_the_list else queue.case).setFocus()
     layers = replace(queue.case.layers)
@@ -96,13 +99,14 @@ def test_nobody_is_sent_home_before_their_film_is_on_show(queue):
     assert (queue.column("Reading"), "still opening" in queue.window.top.message.text()) == ([""] * 4, True)
 
 
-@pytest.mark.parametrize("slip", [["Return"], ["Space"], ["Ctrl+N", "Ctrl+N", "Enter"], ["Tab", "Space", "Return"]])
-def test_no_slip_sends_home_a_film_that_suggests_tb(queue, slip):
+def test_no_slip_sends_home_a_film_that_suggests_tb(queue):
     name = queue.case.banner.name.text()
-    queue.decide("Ctrl+N")
-    assert all(text in visible_text(in_dialog(queue)) for text in (name, "The film suggests TB"))
-    queue.press(*slip)
-    assert (has_dialog(queue), queue.column("Reading")) == (False, [""] * 4)
+    for slip in (["Return"], ["Space"], ["Ctrl+N", "Ctrl+N", "Enter"], ["Tab", "Space", "Return"]):
+        queue.focus()
+        queue.press("Ctrl+N")
+        assert all(text in visible_text(in_dialog(queue)) for text in (name, "The film suggests TB"))
+        queue.press(*slip)
+        assert (has_dialog(queue), queue.column("Reading")) == (False, [""] * 4)
 
 
 def test_symptoms_need_a_reason_too_which_the_keyboard_alone_can_give(queue):

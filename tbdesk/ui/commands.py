@@ -41,6 +41,10 @@ class Commands:
         )
         actions.add(
             Menu.FILE,
+            Action("import_people", tr("Import people and results…"), self.import_people, icon="table-arrow-down"),
+        )
+        actions.add(
+            Menu.FILE,
             Action("back_up", tr("Back up the workspace…"), self.back_up, is_enabled=is_real),
             Action("restore", tr("Restore a backup…"), self.restore, is_enabled=is_real),
         )
@@ -69,6 +73,11 @@ class Commands:
     def open_files(self) -> None:
         if names := QFileDialog.getOpenFileNames(self._window, tr("Open films or scans"))[0]:
             self._shell.open_paths([Path(name) for name in names])
+
+    def import_people(self) -> None:
+        from tbdesk.ui.importing.commands import import_people  # Slow to load.
+
+        import_people(self._window, self._session)
 
     def show_feed(self) -> None:
         self._shell.show_screen("read")
