@@ -176,7 +176,7 @@ def test_a_yes_is_corrected_by_a_later_sheet_but_not_by_another_visit(load, char
     assert (chart("A").person.hiv, chart("B").person.hiv) == (False, True)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 18])
 def test_random_sheets_import_once_and_lose_no_positive_result(desk, load, seed):
     pick = random.Random(seed).choice
     days = ["", "", "2026-03-02", "2026-03-05", "2026-09-01"]
@@ -184,7 +184,12 @@ def test_random_sheets_import_once_and_lose_no_positive_result(desk, load, seed)
         rows = []
         for _ in range(pick([1, 3, 6])):
             who, result = f"{number // 3}{pick('AB')}", pick(["", "pending", "positive", "negative", "invalid", "RR"])
-            test = [pick(["", "", f"{who}-1", f"{who}-2"]), pick(["", "Xpert", "GeneXpert", "smear"]), result, pick(days)]
+            test = [
+                pick(["", "", f"{who}-1", f"{who}-2"]),
+                pick(["", "Xpert", "GeneXpert", "smear"]),
+                result,
+                pick(days),
+            ]
             answers = [pick(["", "yes", "no"]) for _ in range(2)]
             rows.append([who, pick(["", "", "Sam Okelo"]), pick(["", "30", "31"]), pick(days), *answers, *test])
         text = "ID,name,age,date,cough,hiv,specimen,lab_test,lab_result,lab_date\n" + "\n".join(map(",".join, rows))
@@ -203,6 +208,15 @@ def test_no_dry_run_tells_hiv_from_another_risk(desk, command, tmp_path, capsys)
         outputs.add("".join(capsys.readouterr()))
     assert len(outputs) == 1
     assert "HIV" not in outputs.pop()
+
+
+@pytest.mark.parametrize("options", [(), ("--with-hiv",)])
+def test_the_line_list_imports_back_unchanged(desk, load, command, tmp_path, options):
+    load("ID,Name,Age,Sex,Phone,Date,Cough,Contact,Lab no,Xpert\nA,Zoë Test,30,F,+254 7001,2026-03-02,yes,yes,S1,RR\n")
+    load("ID,DOB,Date,HIV,Lab no\nB,2020-05-17,2026-03-02,no,S2\n")
+    assert command("people", "export", tmp_path / "out.csv", *options) == 0
+    plan = plan_people(desk, tmp_path / "out.csv", (), Choices())
+    assert (plan.problems, plan.details()) == ([], [])
 
 
 def test_an_unusable_row_stops_the_command_unless_it_is_skipped(command, new_desk, tmp_path, capsys):

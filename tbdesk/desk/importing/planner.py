@@ -82,22 +82,24 @@ class Planner:
         in_folders = {study.person_id for study in opened}
         refused: set[int] = set()
         record_changes: list[PlannedChange] = []
-        if self.rows:
+        rows, must_try = self.rows, bool(self.rows)
+        while must_try:
             with desk.people.edit(dry_run=True) as edit:
                 writer = RowWriter(desk, edit, in_folders, registers, self._choices.allow_moves)
-                writer.write(self.rows)
-                record_changes = list(self._described(edit.changes))
-                self._add_masks_by_id(writer, opened)
+                writer.write(rows)
+                if not (must_try := writer.has_half_rows):
+                    record_changes = list(self._described(edit.changes))
+                    self._add_masks_by_id(rows, writer, opened)
+                    plan.notes += writer.notes
             self.refusals += writer.refusals
-            refused = {id(refusal.statement) for refusal in writer.refusals}
+            refused |= {id(refusal.statement) for refusal in writer.refusals}
             plan.problems += [refusal.problem for refusal in writer.refusals]
-            plan.notes += writer.notes
-            plan.moves = sum(refusal.would_move for refusal in writer.refusals)
+            plan.moves += sum(refusal.would_move for refusal in writer.refusals)
+            rows = [row for row in rows if id(row.statement) not in refused]
         annotator.settle((each for each in self.annotations if id(each.statement) not in refused), second=second)
         annotator.close()
         changes = annotator.changes()
         plan.changes = [*record_changes, *map(annotator.describe, changes)]
-        rows = [row for row in self.rows if id(row.statement) not in refused]
 
         def apply() -> None:
             with desk.people.edit() as edit:
@@ -111,10 +113,10 @@ class Planner:
         plan.apply = apply
         return plan
 
-    def _add_masks_by_id(self, writer: RowWriter, opened: Collection[Study]) -> None:
+    def _add_masks_by_id(self, rows: Sequence[PersonRow], writer: RowWriter, opened: Collection[Study]) -> None:
         """A mask on a row without a path is for that person's one study."""
         for index, person_id in writer.people_of.items():
-            statement, named = self.rows[index]
+            statement, named = rows[index]
             if statement.mask and not named:
                 with self.trying(statement):
                     chart = self._desk.people.chart(person_id)

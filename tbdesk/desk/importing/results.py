@@ -1,19 +1,14 @@
 """Enters the tests that a sheet states of one person, and takes those that correct an earlier result as such."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from tbdesk.desk.people.edit import Edit
+from tbdesk.domain.facts import are_close
 from tbdesk.domain.language import Message
-from tbdesk.domain.people.records import LabTest
+from tbdesk.domain.people.records import Chart, LabTest
 from tbdesk.sheets.laboratory import kind_of_test
 from tbdesk.sheets.row_tests import StatedTest
-
-
-class Stated(NamedTuple):
-    place: str
-    test: LabTest
 
 
 def lab_test(stated: StatedTest, person_id: str = "", visit_id: str = "") -> LabTest:
@@ -30,39 +25,50 @@ def lab_test(stated: StatedTest, person_id: str = "", visit_id: str = "") -> Lab
     )
 
 
-def enter_tests(edit: Edit, held: Sequence[LabTest], stated: Sequence[Stated]) -> Iterator[Message]:
-    """Yields a note wherever a result meets another that it does not replace."""
-    spellings = {kind_of_test(test.kind): test.kind for test in held}
-    tests = [
-        Stated(place, replace(test, kind=spellings.setdefault(kind_of_test(test.kind), test.kind)))
-        for place, test in stated
-    ]
+def in_order(test: LabTest) -> tuple[bool, bool, str, bool]:
+    """Sorts a specimen before its result, and what has a number or a date before what must be fitted to it."""
+    day = test.taken or test.reported
+    return not (test.specimen or day), not day and not test.is_awaited, day, not test.is_awaited
+
+
+def enter_test(edit: Edit, chart: Chart, test: LabTest, in_sheet: Sequence[LabTest]) -> Message | None:
+    """Returns a note if the result meets another that it does not replace. `in_sheet` are all the person's."""
+    spellings = {kind_of_test(held.kind): held.kind for held in chart.tests}
+    test = replace(test, kind=spellings.get(kind_of_test(test.kind), test.kind))
+    if any(_says_all_of(chart, held, test) for held in chart.tests):
+        return None
+    results = [held for held in chart.tests if not (held.is_awaited or test.is_awaited) and _is_same_test(held, test)]
+    if agreeing := next((held for held in results if _agrees(held, test)), None):
+        edit.update(_with_blanks_filled(agreeing, test))
+        return None
     # A result that the sheet itself repeats is not one that it corrects.
-    results = [test for test in held if not test.is_awaited]
-    disputed = [test for test in results if not any(_agrees(test, each.test) for each in tests)]
-    has_result = any(not test.is_awaited for _, test in tests)
-    for place, test in sorted(
-        tests, key=lambda each: (each.test.taken or each.test.reported, not each.test.is_awaited)
-    ):
-        if test.is_awaited and has_result and not (test.specimen or test.taken):
-            continue  # The result on the other row answers it.
-        is_new = not (test.is_awaited or any(_agrees(each, test) for each in results))
-        earlier = next((each for each in disputed if _is_same_test(each, test)), None) if is_new else None
-        if earlier and test.specimen and earlier.specimen:
-            disputed.remove(earlier)
-            if "" < test.reported < earlier.reported or (test.result == "invalid" and earlier.is_valid):
-                yield Message("{place}: its result was left out, since that specimen has a later one", place=place)
-            else:
-                edit.update(_corrected(earlier, test))
-            continue
-        if earlier and earlier.is_valid:
-            yield Message(
-                "{place}: that day has another result, and both are kept. To correct one, give its specimen number",
-                place=place,
-            )
-        if test.result == "pending" and test.confirms_tb and (found := _found_by(results, test)):
-            test = replace(test, result=found.result, kind=found.kind)
-        edit.add_result(test)
+    earlier = next((held for held in results if not any(_agrees(held, each) for each in in_sheet)), None)
+    if earlier and earlier.specimen and test.specimen:
+        if "" < test.reported < earlier.reported or (test.result == "invalid" and earlier.is_valid):
+            return Message("its result was left out, since that specimen has a later one")
+        edit.update(_corrected(earlier, test))
+        return None
+    edit.add_result(test)
+    if earlier and earlier.is_valid:
+        return Message("that day has another result, and both are kept. To correct one, give its specimen number")
+    return None
+
+
+def _says_all_of(chart: Chart, held: LabTest, stated: LabTest) -> bool:
+    """Returns whether the record makes the row needless, as it does when a sheet is imported again."""
+    if stated.specimen or stated.taken or stated.reported:
+        is_same = _is_same_test(held, stated) and bool(held.specimen or not stated.specimen)
+    else:
+        visit = chart.visit(stated.visit_id) or chart.visits[-1]
+        is_recent = held.visit_id == visit.id or are_close(chart.day_of(held), visit.date)
+        is_same = is_recent and _is_same_kind(held, stated)
+    if stated.is_awaited:
+        return is_same and bool(held.kind or not stated.kind or not held.is_awaited)
+    return is_same and _states_no_other_result(held, stated) and _with_blanks_filled(held, stated) == held
+
+
+def _is_same_kind(held: LabTest, stated: LabTest) -> bool:
+    return _agree(kind_of_test(held.kind), kind_of_test(stated.kind))
 
 
 def _agree(first: str, second: str) -> bool:
@@ -71,25 +77,35 @@ def _agree(first: str, second: str) -> bool:
 
 def _is_same_test(held: LabTest, stated: LabTest) -> bool:
     """Goes by the specimen's number where both have one, and otherwise by the dates."""
-    if not (_agree(held.specimen, stated.specimen) and _agree(held.kind, stated.kind)):
+    if not (_agree(held.specimen, stated.specimen) and _is_same_kind(held, stated)):
         return False
     is_same_day = not ({held.taken, held.reported} - {""}).isdisjoint((stated.taken, stated.reported))
     return bool(held.specimen and stated.specimen) or is_same_day
 
 
 def _agrees(held: LabTest, stated: LabTest) -> bool:
+    return _is_same_test(held, stated) and _states_no_other_result(held, stated)
+
+
+def _states_no_other_result(held: LabTest, stated: LabTest) -> bool:
     gives_only_rifampicin = stated.result == "pending" and stated.confirms_tb and held.confirms_tb
     return (
-        _is_same_test(held, stated)
-        and (held.result == stated.result or gives_only_rifampicin)
+        (held.result == stated.result or gives_only_rifampicin)
         and _agree(held.grade, stated.grade)
         and _agree(held.rifampicin, stated.rifampicin)
     )
 
 
-def _found_by(results: Sequence[LabTest], stated: LabTest) -> LabTest | None:
-    """Returns the positive test that a row with only a resistance adds to."""
-    return next((test for test in results if _agrees(test, stated)), None)
+def _with_blanks_filled(held: LabTest, stated: LabTest) -> LabTest:
+    is_new_day = stated.reported > held.taken
+    return replace(
+        held,
+        specimen=held.specimen or stated.specimen,
+        kind=held.kind or stated.kind,
+        reported=held.reported or (stated.reported if is_new_day else ""),
+        grade=held.grade or stated.grade,
+        rifampicin=held.rifampicin or stated.rifampicin,
+    )
 
 
 def _corrected(held: LabTest, stated: LabTest) -> LabTest:

@@ -11,13 +11,13 @@ import xxhash
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.importing.annotations import ANSWER_TEXTS, RISKS, joint_risk
 from tbdesk.desk.importing.identities import Matcher, UnsettledRow, described, latest_day, stated_person
-from tbdesk.desk.importing.results import Stated, enter_tests, lab_test
+from tbdesk.desk.importing.results import enter_test, in_order, lab_test
 from tbdesk.desk.people.edit import Edit, WouldMove
 from tbdesk.domain.annotations import AGE, PATIENT_ID
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message
 from tbdesk.domain.people.identity import Likeness, ages_disagree, compare_names
-from tbdesk.domain.people.records import SYMPTOMS, Chart, Person, Visit, today
+from tbdesk.domain.people.records import SYMPTOMS, Chart, LabTest, Person, Visit, today
 from tbdesk.domain.study import Source
 from tbdesk.sheets.statements import Statement
 from tbdesk.sheets.words import split_words
@@ -49,7 +49,7 @@ class _Wanted:
         self.person: dict[str, Any] = {}
         self.visits: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self.joint_risks: list[tuple[str, str]] = []
-        self.tests: list[Stated] = []
+        self.tests: list[tuple[Statement, LabTest]] = []
         self.may_correct: set[str] = set()
 
 
@@ -65,6 +65,8 @@ class RowWriter:
         self._study_rows: dict[str, Statement] = {}
         self.refusals: list[Refusal] = []
         self.notes: list[str] = []
+        self.has_half_rows = False
+        """Whether a row was refused for its test after the rest of it was written."""
         self.people_of: dict[int, str] = {}
         """The person of each row that was used, by the row's position."""
 
@@ -84,13 +86,11 @@ class RowWriter:
         ):
             with self._trying(statement := rows[index].statement):
                 self._collect(index, statement, *self._place(statement))
+        placed = len(self.refusals)
         for person_id, wanted in self._wanted.items():
-            try:
-                with self._edit.part_of():
-                    self._store(person_id, wanted)
-            except UserError as error:
-                for statement in wanted.statements:
-                    self._refuse(statement, UnsettledRow(error.message, [self._chart(person_id).person]))
+            self._store_answers(person_id, wanted)
+            self._store_tests(person_id, wanted)
+        self.has_half_rows = len(self.refusals) > placed
 
     @contextlib.contextmanager
     def _trying(self, statement: Statement) -> Iterator[None]:
@@ -266,9 +266,9 @@ class RowWriter:
             test = lab_test(stated, chart.person.id, visit.id if "date" in fields or statement.path else "")
             if not (test.taken or test.reported) and (day := fields.get("date")):
                 test = replace(test, taken=day) if test.is_awaited or day == visit.date else replace(test, reported=day)
-            wanted.tests.append(Stated(statement.place, test))
+            wanted.tests.append((statement, test))
 
-    def _store(self, person_id: str, wanted: _Wanted) -> None:
+    def _store_answers(self, person_id: str, wanted: _Wanted) -> None:
         chart, place = self._chart(person_id), wanted.statements[0].place
         for name in _PERSON_ANSWERS:
             # A no at another visit does not undo what was once true of them.
@@ -286,7 +286,17 @@ class RowWriter:
         for visit in chart.visits:
             if visits[visit.id] != visit:
                 self._edit.update(visits[visit.id])
-        self.notes += enter_tests(self._edit, chart.tests, wanted.tests)
+
+    def _store_tests(self, person_id: str, wanted: _Wanted) -> None:
+        in_sheet = [test for _, test in wanted.tests]
+        for statement, test in sorted(wanted.tests, key=lambda pair: in_order(pair[1])):
+            chart = self._chart(person_id)
+            try:
+                with self._edit.part_of():
+                    if note := enter_test(self._edit, chart, test, in_sheet):
+                        self.notes.append(Message("{place}: {cause}", place=statement.place, cause=note))
+            except UserError as error:
+                self._refuse(statement, UnsettledRow(error.message, [chart.person]))
 
 
 def _order(row: PersonRow) -> tuple[bool, bool, str]:
