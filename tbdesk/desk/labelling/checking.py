@@ -59,7 +59,7 @@ class Critic:
     def doubts(self, study: Study) -> Iterator[Doubt]:
         task, label = self._task, study.fields.get(label_field(self._task.name), "")
         if task.is_triage and label == NORMAL and LESIONS in study.fields:
-            yield Doubt("lesion", tr("Labelled normal, but a lesion is drawn on it"))
+            yield Doubt("lesion", tr("Labelled normal, but it has a lesion"))
         if self._is_blind:
             return
         for name, other in other_labels(study.fields, task.name).items():

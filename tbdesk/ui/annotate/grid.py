@@ -18,7 +18,7 @@ from tbdesk.ui.studies import lines
 from tbdesk.ui.studies.rows import Index, RowModel, paint_thumbnail
 from tbdesk.ui.theme import ACCENT, DEEP, LESION_COLOUR, QUIET, SELECTED, TEXT
 
-_PICTURE_PX, _PAD_PX, _TEXT_PX = 188, 5, 18
+_PICTURE_PX, _PAD_PX, _TEXT_PX = 202, 5, 18
 _MOST_IN_SIGHT = 120
 
 
@@ -40,6 +40,7 @@ class GridDialog(QDialog):
         self.view.setWrapping(True)
         self.view.setResizeMode(QListView.ResizeMode.Adjust)
         self.view.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
+        self.view.setSelectionRectVisible(True)
         self.view.setModel(self.model)
         side_px = round(_PICTURE_PX * parent.devicePixelRatioF())
         thumbnails = Thumbnails(session.desk, self.view.viewport().update, side_px, _MOST_IN_SIGHT)
@@ -52,8 +53,11 @@ class GridDialog(QDialog):
         self.addActions(list(self.action.values()))
         labels = [widgets.action_button(self.action[name]) for name in (*labeller.task.labels, "unlabel")]
         undo = widgets.action_button(self.action["undo"])
-        hint = widgets.label(tr("Select with Shift or Ctrl, then press a label. Enter opens the study."), "quiet")
-        top = widgets.row(self.status, hint, self.only_unlabelled, undo, spacing=12)
+        select_all = widgets.button(tr("Select all"), self.view.selectAll)
+        hint = widgets.label(
+            tr("Drag, or click with Shift or Ctrl, and then choose a label. Enter opens a study."), "quiet"
+        )
+        top = widgets.row(self.status, hint, self.only_unlabelled, select_all, undo, spacing=12)
         top.setStretch(1, 1)
         bottom = widgets.row(*labels, None, widgets.button(tr("Close"), self.reject))
         self.setLayout(widgets.column(top, self.view, bottom, margin=10, spacing=8))

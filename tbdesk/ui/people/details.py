@@ -6,7 +6,7 @@ from typing import Any
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from tbdesk.domain.errors import UserError
-from tbdesk.domain.language import Message, tr
+from tbdesk.domain.language import Message, to_translate, tr
 from tbdesk.domain.people.records import SYMPTOMS, Identifier, Person, Visit, today
 from tbdesk.sheets import cells, dates
 from tbdesk.ui import widgets
@@ -15,6 +15,7 @@ from tbdesk.ui.people.wording import RISKS
 from tbdesk.ui.wording import SEXES
 
 _VISIT_QUESTIONS = (*SYMPTOMS, "contact")
+_HIV_QUESTION = {"hiv": to_translate("Living with HIV")}  # A yes to plain "HIV" might mean only "tested".
 _UNNAMED = ("symptoms", "other_risk")
 """Only a sheet gives these answers, so they are asked only where it has."""
 
@@ -63,7 +64,6 @@ class Details(QWidget):
         self.sex.changed.connect(run)
 
     def show_person(self, person: Person) -> None:
-        self._shown = person
         age = person.age_on(today())
         self._shown_age = person.birth_date or ("" if age is None else f"{age:g}")
         self.name.setText(person.name)
@@ -92,7 +92,7 @@ class Questions(QWidget):
         grid = QGridLayout(verticalSpacing=0)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setColumnStretch(0, 1)
-        for name, title in (SYMPTOMS | RISKS).items():
+        for name, title in (SYMPTOMS | RISKS | _HIV_QUESTION).items():
             value = getattr(visit if name in _VISIT_QUESTIONS else person, name, None)
             if name not in _UNNAMED or value is not None:
                 self.answers[name] = answer = yes_or_no(value)

@@ -11,7 +11,7 @@ from tbdesk.domain.language import tr
 from tbdesk.domain.people.records import Chart, Identifier, Visit, today
 from tbdesk.ui import widgets
 from tbdesk.ui.people.details import Details, Questions
-from tbdesk.ui.people.fields import Text, titled
+from tbdesk.ui.people.fields import DateField, Text, titled
 from tbdesk.ui.people.form import PersonDialog, chart_of
 from tbdesk.ui.people.wording import identity_line, name_of
 from tbdesk.ui.session import Session
@@ -34,6 +34,7 @@ class FactsDialog(PersonDialog):
         self.issuer = Text(person.identifiers[0].issuer if person.identifiers else "")
         self.other_ids = [(Text(value), Text(issuer)) for value, issuer in (*person.identifiers[1:], ("", ""))]
         self.questions, self.site = Questions(person, self._visit), Text(self._visit.site)
+        self.date = DateField(self._visit.date)
         left = widgets.column(
             self.details,
             titled(tr("Who gave out the patient ID"), self.issuer),
@@ -46,10 +47,12 @@ class FactsDialog(PersonDialog):
         right = widgets.column(
             widgets.label(tr("Visit of {date}", date=self._visit.date), "strong"),
             self.questions,
-            titled(tr("Site"), self.site),
+            widgets.row(titled(tr("Date"), self.date), titled(tr("Site"), self.site), spacing=8),
             None,
         )
         self.form.addRow(widgets.row(left, right, spacing=28))
+        if len(chart.visits) > 1 and not chart.studies_of(self._visit.id):
+            self.add_button(tr("Remove this visit…"), self._remove_visit)
         self.add_button(tr("Save"), lambda: self.submit(self._write, self._shared_id_question()), is_default=True)
         self.details.name.setFocus()
 
@@ -71,13 +74,23 @@ class FactsDialog(PersonDialog):
             if other.id != self.person.id
         )
 
+    def _remove_visit(self) -> None:
+        def write(edit: Edit) -> str:
+            edit.remove(self._visit)
+            return tr("Removed a visit of {name}", name=self.name)
+
+        self.submit(write, tr("Remove the visit of {name} on {date}?", name=self.name, date=self._visit.date))
+
     def _write(self, edit: Edit) -> str:
         chart = chart_of(self.session, self.person.id)
         typed = self.details.values() | self.questions.of_person() | {"identifiers": self._identifiers()}
         person = replace(chart.person, **_altered(self.person, typed))
         if person != chart.person:
             edit.update(person)
-        if answers := _altered(self._visit, self.questions.of_visit() | {"site": self.site.value}):
+        if answers := _altered(
+            self._visit,
+            self.questions.of_visit() | {"site": self.site.value, "date": self.date.value or self._visit.date},
+        ):
             if visit := chart.visit(self._visit.id):
                 edit.update(replace(visit, **answers))
             else:

@@ -61,7 +61,7 @@ class DateField(QDateEdit):
 class Answer(QFrame):
     """A row of buttons that is one stop for Tab. None is chosen until someone chooses.
 
-    An answer's first letter or its number chooses it and moves on. The arrows choose, and Backspace clears.
+    An answer's first letter chooses it and moves on. The arrows choose, and Backspace clears.
     """
 
     changed = Signal()
@@ -104,8 +104,7 @@ class Answer(QFrame):
                 self.focusNextChild()
 
     def _meant_by(self, typed: str, offered: list[Any]) -> list[Any]:
-        by_letter = [key for key in offered if typed and self._titles[key].casefold().startswith(typed)]
-        return by_letter or [key for number, key in enumerate(offered, 1) if typed == str(number)]
+        return [key for key in offered if typed and self._titles[key].casefold().startswith(typed)]
 
     def _step(self, keys: list[Any], by: int) -> None:
         self.show_value(keys[(keys.index(self.value) + by) % len(keys) if self.value in keys else 0])

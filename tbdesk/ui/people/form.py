@@ -63,6 +63,7 @@ class PersonDialog(QDialog):
     def __init__(self, parent: QWidget, session: Session, person: Person, title: str, width: int = 520) -> None:
         super().__init__(parent)
         self.session, self.people, self.person = session, session.desk.people, person
+        self._has_stray_keys = False
         case = self.people.case(person.id)
         self.name = case_name(case) if case else name_of(person)
         self.setWindowTitle(tr("{title} – {name}", title=title, name=self.name))
@@ -121,8 +122,14 @@ class PersonDialog(QDialog):
             finish()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() not in ENTER_KEYS:
+        if event.text().strip() and event.text().isprintable():
+            # No field took it. It may be a barcode, whose letters have chosen answers and which ends with Enter.
+            self._has_stray_keys = True
+        elif event.key() not in ENTER_KEYS:
             super().keyPressEvent(event)
+        elif self._has_stray_keys:
+            self._has_stray_keys = False
+            widgets.show_text(self.problem, tr("Not saved: some keys were not answers. Check each line, then save."))
         elif not event.isAutoRepeat():
             focused = self.focusWidget()
             if isinstance(focused, QPushButton):

@@ -9,7 +9,7 @@ from tbdesk.domain.language import tr, tr_n
 from tbdesk.domain.people.records import URGENCIES, VERDICTS, Chart, Decision, Person, Visit, today
 from tbdesk.domain.people.steps import Case, NextStep
 from tbdesk.ui import icons, widgets
-from tbdesk.ui.people import closing, facts, identity, specimens, wording
+from tbdesk.ui.people import closing, facts, identity, pages, specimens, wording
 from tbdesk.ui.people.wording import identity_line, joined, name_of
 from tbdesk.ui.session import Session
 from tbdesk.ui.theme import DANGER, OUTCOME_COLOURS, QUIET, SURFACE, TEXT, WARNING
@@ -90,6 +90,8 @@ class PersonPanel(QWidget):
         if step := self._step_action(chart, case):
             self.step_button = widgets.button(*step, role="primary")
             parts.append(self.step_button)
+        if case.due.step in (NextStep.REFER_RESISTANT, NextStep.TREAT, NextStep.ASSESS):
+            parts.append(widgets.button(tr("Print a referral slip…"), self._opens(pages.print_referral)))
         card = widgets.card(*parts, margin=10)
         card.setStyleSheet(f'QFrame[role="card"] {{ background: {SURFACE}; border: 1px solid {colour}; }}')
         return card
@@ -167,15 +169,20 @@ class PersonPanel(QWidget):
         studies, is_blind = chart.studies_of(visit.id), self._session.query.is_blind
         for study in studies[-_MOST_ENTRIES:]:
             reading = chart.reading_of(study.id)
+            result = tr("Hidden") if is_blind else wording.study_text(chart, study)
             yield _entry(
                 "lungs",
                 QUIET if is_blind else OUTCOME_COLOURS[study.outcome],
-                tr("Hidden") if is_blind else wording.study_text(chart, study),
+                tr("CT: {result}", result=result)
+                if study.header.modality == "ct"
+                else tr("Film: {result}", result=result),
                 joined(study.header.view, study.header.description, _decision_details(reading) if reading else ""),
                 partial(self._show_study, study.id),
                 tr("Show the film"),
                 "eye-outline",
             )
+        if not studies:
+            yield widgets.holder(_beside("lungs", QUIET, _text(tr("No film has been taken"), "quiet")))
         if (hidden := len(studies) - _MOST_ENTRIES) > 0:
             yield _text(tr_n("{count} more study is not shown", "{count} more studies are not shown", hidden))
         for decision in chart.decisions:

@@ -11,6 +11,7 @@ from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message, tr
 from tbdesk.domain.people.identity import with_blanks_filled
 from tbdesk.domain.people.records import Chart, Identifier, Person, Visit, today
+from tbdesk.domain.people.steps import NextStep
 from tbdesk.ui import dialogs, widgets
 from tbdesk.ui.people import wording
 from tbdesk.ui.people.details import Details, Questions
@@ -116,17 +117,19 @@ class RegisterForm(QWidget):
         person = known.same or next(iter(known.maybe), None)
         if person is None or (chart := self._people.chart(person.id)) is None:
             return ""
-        name, details = name_of(person), identity_line(person)
         if known.same:
-            lines = [tr("Known: {name} ({details}).", name=name, details=details)]
+            lines = [tr("Known: {name}", name=name_of(person))]
         elif known.is_id_taken:
-            lines = [tr("This ID belongs to {name} ({details}).", name=name, details=details)]
+            lines = [tr("This ID belongs to {name}", name=name_of(person))]
         else:
-            lines = [tr("May be known: {name} ({details}).", name=name, details=details)]
+            lines = [tr("May be known: {name}", name=name_of(person))]
+        lines.append(identity_line(person))
         if any(visit.date == today() for visit in chart.visits):
             lines.append(tr("Already in today's queue"))
         else:
             lines.append(wording.earlier_visit_text(chart, today()))
+        if (case := self._people.case(person.id)) and case.due.step <= NextStep.ASSESS:
+            lines.append(tr("Still due: {step}", step=case.due.step.title))
         return "\n".join(filter(None, lines))
 
     def _save(self, typed: Person, known: Person | None) -> None:

@@ -39,6 +39,7 @@ class TodayScreen(PeopleScreen):
                 button=tr("Import…"),
             ),
         )
+        self.action.add(None, Action("print", tr("Print a referral slip…"), self.action["slip"].trigger, "Ctrl+P"))
         self.place = widgets.label(role="quiet")
         self.only_waiting = widgets.button(tr("Only those waiting"), self.refresh)
         self.only_waiting.setCheckable(True)
