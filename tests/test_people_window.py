@@ -79,7 +79,7 @@ def test_a_known_id_announces_the_earlier_visit_and_a_no_does_not_erase_a_risk(a
     assert f"Seen before, on {days_ago(200)}" in shown_text(screen.panel)
 
 
-@pytest.mark.parametrize(("name", "patient_id"), [("Kofi Mensah", "V1"), ("boateng ama", "")])
+@pytest.mark.parametrize(("name", "patient_id"), [("Kofi Mensah", "V1"), ("Amma Boatang", "V1"), ("boateng ama", "")])
 @pytest.mark.parametrize(("answer", "count"), [("The same person", 1), ("Someone else", 2)])
 def test_a_taken_id_or_a_known_name_shows_both_people_first(app, name, patient_id, answer, count):
     enrol(app.desk, "Ama Boateng", "V1", days_ago(9))
@@ -90,6 +90,7 @@ def test_a_taken_id_or_a_known_name_shows_both_people_first(app, name, patient_i
     assert all(each in dialog.comparison.text() for each in (name, "Ama Boateng"))
     click_on(app, dialog, answer)
     assert (len(list(app.desk.people.charts())), len(listed(screen))) == (count, 1)
+    assert app.desk.people.unsure_pairs() == []
 
 
 def test_the_queue_comes_from_a_sheet_and_anyone_can_be_found(app, tmp_path, monkeypatch):
@@ -155,6 +156,12 @@ def test_impossible_results_are_refused_in_the_dialog(app, awaited):
         awaited.reported.setDate(QDate.currentDate().addDays(days))
         app.press("Return")
         assert cause in awaited.problem.text()
+    assert only_chart(app.desk).tests[0].is_awaited
+
+
+def test_a_barcode_scanned_at_an_open_result_saves_nothing(app, awaited):
+    type_lines(app, "P-2041")
+    assert "Not saved" in awaited.problem.text()
     assert only_chart(app.desk).tests[0].is_awaited
 
 

@@ -42,7 +42,10 @@ def look_up(people: People, typed: Person) -> Known:
 
 
 class KnownDialog(PersonDialog):
-    """Shows what was typed beside the record that it may belong to. `then` gets that person, or None."""
+    """Shows what was typed beside the record that it may belong to.
+
+    `then` gets that record as its first argument if it is the same person, and otherwise as its second.
+    """
 
     def __init__(
         self,
@@ -50,7 +53,7 @@ class KnownDialog(PersonDialog):
         session: Session,
         typed: Person,
         candidates: Sequence[Person],
-        then: Callable[[Person | None], None],
+        then: Callable[[Person | None, Person | None], None],
     ) -> None:
         super().__init__(parent, session, typed, tr("Is this person already known?"), width=680)
         self._then = then
@@ -61,8 +64,8 @@ class KnownDialog(PersonDialog):
         self.form.addRow(self.comparison)
         advice = tr("For the same person, the visit joins the known record, which keeps its name and age.")
         self.form.addRow(widgets.label(advice, "quiet"))
-        self.add_button(tr("The same person"), lambda: self._answer(self.which.value))
-        self.add_button(tr("Someone else"), lambda: self._answer(None))
+        self.add_button(tr("The same person"), lambda: self._answer(self.which.value, None))
+        self.add_button(tr("Someone else"), lambda: self._answer(None, self.which.value))
         self.cancel.setText(tr("Back to the form"))
         self.cancel.setFocus()
         self.which.chosen.connect(self._show)
@@ -72,6 +75,6 @@ class KnownDialog(PersonDialog):
         known = self.people.chart(self.which.value.id)
         self.comparison.show_pair((tr("You typed"), tr("Already known")), Chart(self.person), known)
 
-    def _answer(self, person: Person | None) -> None:
+    def _answer(self, same: Person | None, other: Person | None) -> None:
         self.accept()
-        self._then(person)
+        self._then(same, other)

@@ -1,15 +1,16 @@
 """The form that registers someone, before any film exists."""
 
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QCompleter, QPushButton, QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from tbdesk.desk.people.edit import Edit
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message, tr
-from tbdesk.domain.people.identity import with_blanks_filled
+from tbdesk.domain.people.identity import real_identifiers, with_blanks_filled
 from tbdesk.domain.people.records import Chart, Identifier, Person, Visit, today
 from tbdesk.domain.people.steps import NextStep
 from tbdesk.ui import dialogs, widgets
@@ -68,27 +69,19 @@ class RegisterForm(QWidget):
         self._announce()
         next(iter(self.questions.answers.values())).setFocus()
 
-    def offer_villages(self, villages: list[str]) -> None:
-        if not self.details.village.hasFocus():
-            if old := self.details.village.completer():
-                old.deleteLater()
-            completer = QCompleter(villages, self)
-            completer.setCaseSensitivity(Qt.CaseSensitivity.CaseInsensitive)
-            self.details.village.setCompleter(completer)
-
     def register(self) -> None:
         try:
             typed = replace(self.details.new_person(), **self.questions.of_person())
-            if not (typed.name or typed.identifiers):
+            if not (typed.name or real_identifiers(typed)):
                 raise UserError(Message("Type a name or a patient ID"))
         except UserError as error:
             widgets.show_text(self.problem, str(error))
             return
         known = look_up(self._people, typed)
         if known.same or not known.maybe:
-            self._save(typed, known.same)
+            self._save(typed, known.same, None)
         else:
-            KnownDialog(self, self._session, typed, known.maybe, lambda chosen: self._save(typed, chosen)).open()
+            KnownDialog(self, self._session, typed, known.maybe, partial(self._save, typed)).open()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Enter moves on, since a barcode scanner ends each ID with it."""
@@ -132,7 +125,7 @@ class RegisterForm(QWidget):
             lines.append(tr("Still due: {step}", step=case.due.step.title))
         return "\n".join(filter(None, lines))
 
-    def _save(self, typed: Person, known: Person | None) -> None:
+    def _save(self, typed: Person, known: Person | None, someone_else: Person | None) -> None:
         def write(edit: Edit) -> str:
             nonlocal person
             visit = Visit(person_id="", date=today(), is_registered=True, **self.questions.of_visit())
@@ -140,8 +133,10 @@ class RegisterForm(QWidget):
                 person = edit.update(_brought_up_to_date(chart_of(self._session, known.id), typed))
                 edit.add_visit(replace(visit, person_id=known.id))
             else:
-                identifiers = typed.identifiers or (Identifier(self._people.next_patient_id()),)
+                identifiers = tuple(real_identifiers(typed)) or (Identifier(self._people.next_patient_id()),)
                 person = edit.register(replace(typed, identifiers=identifiers), visit)
+                if someone_else and someone_else in self._people.may_be(person.id):
+                    edit.part(person.id, someone_else.id)
             return tr("Registered {name}, ID {patient_id}", name=name_of(person), patient_id=person.patient_id)
 
         def finish() -> None:

@@ -71,7 +71,6 @@ class TodayScreen(PeopleScreen):
 
     def listing(self) -> Listing:
         cases = list({case.person.id: case for _, case in self.people.visits_on(today())}.values())
-        self.form.offer_villages(sorted({case.person.village for case in cases} - {""}))
         waiting = [case for case in cases if case.due.step is not NextStep.NONE]
         shown = waiting if self.only_waiting.isChecked() else cases
         if not cases:
