@@ -153,7 +153,7 @@ class LesionPanel(QWidget):
                 for kind, key in KIND_KEYS.items()
             ),
         )
-        for modifier, reshape in (("Ctrl", grips.moved), ("Ctrl+Shift", grips.stretched)):
+        for modifier, reshape in (("Alt", grips.moved), ("Ctrl+Shift", grips.stretched)):
             for arrow, way in _ARROWS.items():
                 keys = f"{modifier}+{arrow}"
                 add(None, Action(keys, keys, partial(self._nudge, reshape, *way), keys, repeats=True))
