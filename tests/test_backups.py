@@ -11,7 +11,7 @@ from pathlib import PureWindowsPath
 
 import pytest
 
-from tbdesk.desk.feed.inbox import received_files
+from tbdesk.desk.feed import service
 from tbdesk.domain.errors import WorkspaceError
 from tbdesk.imaging.drawn_files import dicom
 from tbdesk.imaging.phantoms import chest
@@ -88,7 +88,7 @@ def test_what_a_killed_or_damaged_backup_left_does_not_stop_a_deletion(received,
     unfinished.write_bytes(cut := unfinished.read_bytes()[:-5000])
     (home / "backups" / "auto-2001-01-01.sqlite").write_bytes(cut)
     assert b"Secretname" in cut
-    backups.erase(desk.database, [received.id], [], received_files(desk.records, [received]))
+    desk.erase_person(received.person_id)
     assert not desk.database.query("SELECT * FROM erasures")
     assert b"Secretname" not in everything_in(home)
     assert b"Stays" in everything_in(home / "backups")
@@ -98,7 +98,7 @@ def test_what_a_killed_or_damaged_backup_left_does_not_stop_a_deletion(received,
 def test_a_deletion_finishes_after_a_crash(received, desk, home, new_desk, function):
     files = f"[pathlib.Path({received.row.source.path!r})]"
     desk.close()
-    killed_at(function, f"backups.erase(workspace, [{received.id!r}], [], {files})")
+    killed_at(function, f"backups.erase(workspace, [{received.id!r}], [{received.person_id!r}], {files})")
     assert b"Secretname" in everything_in(home / "backups")
     new_desk()
     assert b"Secretname" not in everything_in(home)
@@ -110,8 +110,10 @@ def test_deleting_takes_the_results_that_came_back_to_the_inbox(received, desk, 
     rows = screen(tmp_path / "films", "--dicom", tmp_path / "results")
     shutil.copytree(tmp_path / "results", home / "inbox" / "cd")
     desk.catch_up()
-    found = {path.name for path in received_files(desk.records, [received])}
-    assert found == {"0.dcm", *(os.path.basename(rows["0.dcm"][column]) for column in ("dicom_sc", "dicom_sr"))}
+    desk.erase_person(received.person_id)
+    left = {path.name for path in (home / "inbox").glob("*/*")}
+    assert left == {"1.dcm", *(os.path.basename(rows["1.dcm"][column]) for column in ("dicom_sc", "dicom_sr"))}
+    assert b"Secretname" not in everything_in(home)
 
 
 def test_a_backup_to_a_full_stick_names_the_stick(desk, home, tmp_path, monkeypatch):
@@ -151,3 +153,25 @@ def test_a_network_path_reaches_sqlite_whole(monkeypatch):
         database.connect(path := NetworkPath(r"\\nas\clinic\b.sqlite"))
     address = called.value.args[0]
     assert (address.netloc, PureWindowsPath(urllib.parse.unquote(address.path))) == ("", path)
+
+
+def test_the_background_service_backs_up_and_says_when_it_cannot(desk, home, monkeypatch):
+    async def until(condition):
+        async with asyncio.timeout(60):
+            while not condition():
+                await asyncio.sleep(0.01)
+
+    async def run(background):
+        running = asyncio.ensure_future(background.run())
+        await until(lambda: "No automatic backup was made" in background.status)
+        (home / "backups").unlink()
+        await until(lambda: backups.automatic_backups(home) and not background.problems)
+        running.cancel()
+
+    monkeypatch.setattr(service, "_SETTLING_S", 0)
+    monkeypatch.setattr(service, "_CHORES_S", 0.01)
+    newest = change(desk)
+    (home / "backups").write_text("A file is in the folder's way")
+    with contextlib.closing(service.BackgroundService(desk)) as background:
+        asyncio.run(run(background))
+    assert held_in(backups.automatic_backups(home)[0]) == newest

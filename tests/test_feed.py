@@ -167,26 +167,26 @@ def test_the_window_screens_a_watched_and_a_received_film_whatever_is_open(app, 
     port = free_port()
     (watched := tmp_path / "watched").mkdir()
     app.open(picture(tmp_path / "other" / "x.png", chest(5)))
-    assert not app.window.feed.isVisible()
+    assert not app.window.top.feed.isVisible()
     app.desk.change_settings(
         {"watched_folder": str(watched), "senders": "XRAY@127.0.0.1", "port": str(port), "receive": "yes"}
     )
-    app.until(lambda: f"Receiving on port {port}" in app.window.feed.text())
+    app.until(lambda: f"Receiving on port {port}" in app.window.top.feed.text())
     shutil.copy(film(tmp_path / "a.dcm", 1, PatientName="Watched"), watched)
     sending(port, film(tmp_path / "b.dcm", 2, True, PatientName="Received"))
     app.until(lambda: [row.outcome for row in app.desk.fed.rows].count(None) == 0 and app.desk.fed.count == 2)
-    app.until(lambda: "From the X-ray machine" in app.window.message.text())
+    app.until(lambda: "From the X-ray machine" in app.window.top.message.text())
     assert app.names() == ["x.png"]
-    app.click(app.window.feed)
+    app.click(app.window.top.feed)
     assert [(app.cell(row, "Name"), app.cell(row, "Outcome")) for row in (0, 1)] == [
-        ("Received", "TB likely"),
-        ("Watched", "Normal"),
+        ("Received", "Suggests TB"),
+        ("Watched", "No TB signs"),
     ]
     for row in list(app.session.rows):
         app.desk.erase_patient(row.study)
     assert (list((home / "inbox").glob("*/*")), os.listdir(watched)) == ([], ["a.dcm"])
     app.desk.change_settings({"receive": "no"})
-    app.until(lambda: "Receiving" not in app.window.feed.text())
+    app.until(lambda: "Receiving" not in app.window.top.feed.text())
     app.until(lambda: not answers(port))
 
 
@@ -207,7 +207,7 @@ def test_screening_with_every_output_makes_no_connection(tmp_path):
     assert (tmp_path / "opened").exists()
 
 
-@pytest.mark.parametrize("names", itertools.permutations(("receiver", "sender")))
+@pytest.mark.parametrize("names", list(itertools.permutations(("receiver", "sender"))))
 def test_the_receiver_and_the_sender_can_load_at_the_same_time(names):
     """They do when tbdesk starts with results waiting for the PACS."""
     program = (

@@ -149,3 +149,14 @@ def test_a_collection_is_in_no_count_and_no_drift_check(screen, desk, tmp_path, 
     assert counts() == (2, 2, 1, 2)
     desk.move_folder([tmp_path / "van", tmp_path / "training"], to_collection=True)
     assert counts() == (0, 0, 0, 0)
+
+
+def test_a_list_too_long_for_paper_keeps_the_most_urgent_and_says_so(desk, qapp, monkeypatch):
+    monkeypatch.setattr(lists, "MOST_PRINTED", 2)
+    for number in range(3):
+        register(desk, f"WAITING{number}", age=30)
+    register(desk, "COUGHING", {"cough": True}, age=30)
+    table = lists.open_cases(desk)
+    words = words_of(table.page())
+    assert (len(table.rows), words.count("WAITING")) == (4, 1)
+    assert all(part in words for part in ("COUGHING", "Only the first 2 of 4", "Take a film (3)"))

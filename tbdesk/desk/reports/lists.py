@@ -1,5 +1,6 @@
 """The lists of people that are printed or saved: open cases, awaited specimens and referrals."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from tbdesk.reports.person import age_and_sex, file_name, joined
 from tbdesk.reports.tables import Table
 from tbdesk.sheets.tables import write_for_excel, write_sheet
 
+MOST_PRINTED = 2000
+"""The lines of a list on paper: about 60 sheets."""
 _OPEN_COLUMNS = ("patient_id", "name", "phone", "next_step", "since", "overdue", "age", "sex", "village", "reason")
 _AWAITED_COLUMNS = ("specimen", "patient_id", "name", "phone", "lab_test", "taken", "days_waiting", "overdue")
 _REFERRAL_COLUMNS = ("Name", "ID", "Age, sex", "Date", "Outcome", "Reason", "MDR", "Reading", "Follow-up")
@@ -32,12 +35,12 @@ def open_cases(desk: Desk, step: NextStep | None = None, only_overdue: bool = Fa
 
     def page() -> pages.Page:
         titles = (tr("Name"), tr("ID"), tr("Age, sex"), tr("Phone, village"), tr("Why"), tr("Since"))
-        parts = [pages.text(note)]
+        parts, counts = [pages.text(note), _cut_short(len(cases))], Counter(case.due.step for case in cases)
         for each in NextStep:
-            if own := [case for case in cases if case.due.step is each]:
+            if own := [case for case in cases[:MOST_PRINTED] if case.due.step is each]:
                 late = [number for number, case in enumerate(own) if case.is_overdue]
                 lines = (_open_case_line(case, day) for case in own)
-                title = f"{each.title} ({len(own)})"
+                title = f"{each.title} ({counts[each]})"
                 parts.append(pages.table(titles, lines, (21, 12, 12, 17, 26, 12), bold_rows=late, title=title))
         subtitle = joined(day, "" if step is None else step.title, tr("Only those overdue") if only_overdue else "")
         return pages.page(tr("Open cases"), file_name("open-cases", day), desk.settings.clinic, parts, subtitle)
@@ -62,8 +65,10 @@ def awaited_specimens(desk: Desk) -> Table:
 
     def page() -> pages.Page:
         titles = (tr("Specimen"), tr("ID"), tr("Name"), tr("Phone"), tr("Test"), tr("Taken"), tr("Waiting"))
-        table = pages.table((*titles, tr("Result")), lines, (13, 11, 17, 17, 8, 12, 10, 12), bold_rows=late)
-        parts = [pages.text(note), table]
+        table = pages.table(
+            (*titles, tr("Result")), lines[:MOST_PRINTED], (13, 11, 17, 17, 8, 12, 10, 12), bold_rows=late
+        )
+        parts = [pages.text(note), _cut_short(len(lines)), table]
         return pages.page(tr("Specimens awaited"), file_name("specimens", day), desk.settings.clinic, parts, day)
 
     return Table(_AWAITED_COLUMNS, rows, page, [note])
@@ -83,9 +88,9 @@ def referrals(desk: Desk, studies: Iterable[Study]) -> Table:
 
     def page() -> pages.Page:
         titles = (tr("Name"), tr("ID"), tr("Age, sex"), tr("Date"), tr("Outcome"), tr("Reason"), tr("MDR"))
-        lines = (_referral_line(desk, study) for study in referred)
+        lines = (_referral_line(desk, study) for study in referred[:MOST_PRINTED])
         table = pages.table((*titles, tr("Reading"), tr("Next step")), lines, (14, 9, 8, 12, 11, 18, 8, 9, 11))
-        parts = [pages.text(notes[0]), *map(pages.notice, notes[1:]), table]
+        parts = [pages.text(notes[0]), *map(pages.notice, notes[1:]), _cut_short(len(referred)), table]
         return pages.page(tr("Referral list"), file_name("referrals", today()), desk.settings.clinic, parts, today())
 
     return Table(_REFERRAL_COLUMNS, rows, page, notes)
@@ -116,6 +121,18 @@ def years(age: float | None) -> object:
 def name_of(case: Case) -> str:
     """Someone who is known only from a nameless picture goes by its file's name, as in the worklist."""
     return case.person.name if case.person.name or case.person.patient_id else case.file_name
+
+
+def _cut_short(count: int) -> str:
+    if count <= MOST_PRINTED:
+        return ""
+    return pages.notice(
+        tr(
+            "Only the first {most} of {count} are printed. Save the list as CSV for all.",
+            most=MOST_PRINTED,
+            count=count,
+        )
+    )
 
 
 def _open_case_row(case: Case, day: str) -> Sequence[object]:
