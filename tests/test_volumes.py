@@ -11,6 +11,10 @@ from pydicom import uid
 
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.imaging.ct.lungs import mask_lungs, measure_lungs
+from tbdesk.imaging.dicom.header import open_dataset
+from tbdesk.imaging.dicom.parsing import open_image
+from tbdesk.imaging.dicom.pixels import decode_frame
+from tbdesk.imaging.dicom.tags import text
 from tbdesk.imaging.discovery import Finder
 from tbdesk.imaging.drawn_files import ct_series, ct_slice, dicom, volume_file
 from tbdesk.imaging.masks import import_mask
@@ -54,7 +58,7 @@ def test_a_series_that_runs_on_through_folders_is_one_volume(tmp_path, monkeypat
     [whole] = [source for source in Finder().find([tmp_path]) if source.path == str(tmp_path / "disc")]
     assert np.array_equal(read(whole).voxels, SLAB)
     known = list(Finder().find([tmp_path]))
-    monkeypatch.setattr("tbdesk.imaging.dicom.header.open_dataset", None)
+    monkeypatch.setattr("tbdesk.imaging.dicom.parsing.open_image", None)
     assert list(Finder(known).find([tmp_path])) == known
 
 
@@ -265,3 +269,20 @@ def test_air_in_a_thick_table_that_touches_the_back_is_not_lung():
     mask = mask_lungs(volume(hu))
     assert not mask[:, 120:].any()
     assert (mask[parts["right"]] > 0).mean() > 0.98
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
+def test_a_header_is_read_alike_whatever_was_read_before_it(tmp_path, syntax):
+    """The same bytes are another name in another character set, and a long header is more than is read at first."""
+    variants = [
+        {"SpecificCharacterSet": "ISO_IR 100", "PatientName": "Àá", "PatientID": "P1"},
+        {"SpecificCharacterSet": "ISO_IR 144", "PatientName": "\u0420\u0441", "PatientID": "P11"},
+        {"PatientID": "P1", "ImageComments": "x" * 9000, "PatientComments": "y" * 9000},
+        {"ReferencedImageSequence": [item(ReferencedSOPInstanceUID="1.2")], "EncapsulatedDocument": bytes(300_000)},
+    ]
+    for number, tags in enumerate(variants * 2):
+        path = str(ct_slice(tmp_path / f"{number}.dcm", SLAB[number], number, syntax=syntax, **tags))
+        quick, whole = open_image(path, with_pixels=False), open_dataset(path, with_pixels=False)
+        assert [(each.tag, each.value) for each in quick] == [(each.tag, each.value) for each in whole]
+        assert text(open_image(path), "PatientName") == tags.get("PatientName", "")
+        assert np.array_equal(decode_frame(open_image(path), 0), SLAB[number])

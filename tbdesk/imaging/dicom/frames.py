@@ -9,7 +9,7 @@ from pydicom import Dataset
 
 from tbdesk.domain.language import Message, to_translate
 from tbdesk.imaging.dicom.graphics import with_graphics
-from tbdesk.imaging.dicom.header import open_dataset
+from tbdesk.imaging.dicom.parsing import open_image
 from tbdesk.imaging.dicom.pixels import check_pixels, decode_frame, frame_count, frame_shape
 from tbdesk.imaging.dicom.remarks import header_doubts, header_notes, is_linear, left_out
 from tbdesk.imaging.dicom.tags import items, number, numbers, text, values
@@ -84,10 +84,7 @@ class Frame:
     def values(self) -> Film:
         """Returns the frame without how to show it, which a scan needs from only one slice."""
         dataset = self.dataset
-        on_disk = dataset.get_item("PixelData", keep_deferred=True)
         pixels = decode_frame(dataset, self.index)
-        if on_disk is not None and frame_count(dataset) == 1:
-            dataset[on_disk.tag] = on_disk  # Forgets the bytes, or a series would be held twice.
         rescale = self._group("PixelValueTransformationSequence")
         slope, intercept = number(rescale, "RescaleSlope"), number(rescale, "RescaleIntercept")
         is_usable = 1e-12 < abs(slope or 1) < 1e12 and abs(intercept) < 1e12
@@ -162,7 +159,7 @@ class Frame:
 
 
 def read_frames(file: str | BinaryIO) -> list[Frame]:
-    dataset = open_dataset(file)
+    dataset = open_image(file)
     check_pixels(dataset)
     return [Frame(dataset, index) for index in range(frame_count(dataset))]
 

@@ -10,7 +10,8 @@ from pydicom.pixels.processing import apply_color_lut
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.domain.language import Message
 from tbdesk.imaging.dicom.codecs import decoder
-from tbdesk.imaging.dicom.tags import number, text
+from tbdesk.imaging.dicom.parsing import pixel_element
+from tbdesk.imaging.dicom.tags import has, number, text
 from tbdesk.imaging.film import workable
 from tbdesk.imaging.limits import check_size
 
@@ -35,7 +36,7 @@ def frame_shape(dataset: Dataset) -> tuple[int, int]:
 
 
 def check_pixels(dataset: Dataset) -> None:
-    if not any(tag in dataset for tag in PIXEL_TAGS):
+    if not any(has(dataset, keyword) for keyword in PIXEL_TAGS):
         raise UnusableImage(Message("The DICOM file holds no pixels: it is cut short, or was saved without them"))
     check_size(*frame_shape(dataset), frame_count(dataset))
 
@@ -57,7 +58,8 @@ def decode_frame(dataset: Dataset, index: int) -> np.ndarray:
 def stored_words(dataset: Dataset, index: int) -> tuple[np.ndarray, dict[str, Any]]:
     """Returns a frame with all its allocated bits, and pydicom's description of it."""
     syntax = dataset.file_meta.TransferSyntaxUID
-    element = next(dataset[keyword] for keyword in PIXEL_TAGS if keyword in dataset)
+    keyword = next(keyword for keyword in PIXEL_TAGS if has(dataset, keyword))
+    element = pixel_element(dataset, keyword, keep=frame_count(dataset) > 1)
     (rows, columns), samples = frame_shape(dataset), int(number(dataset, "SamplesPerPixel", 1))
     bits = int(number(dataset, "BitsAllocated", 16))
     has_codestream = syntax not in (*uid.UncompressedTransferSyntaxes, uid.RLELossless)
@@ -72,7 +74,7 @@ def stored_words(dataset: Dataset, index: int) -> tuple[np.ndarray, dict[str, An
         "bits_allocated": max(bits, 16) if has_codestream else bits,  # Room for whatever the codestream holds.
         "bits_stored": bits,
         "pixel_representation": int(_is_signed(dataset)),
-        "pixel_keyword": element.keyword,
+        "pixel_keyword": keyword,
         "pixel_vr": element.VR,
         # pydicom would mask and extend the bits as the header says, and so wrap what lies beyond them.
         "correct_unused_bits": False,
@@ -105,11 +107,12 @@ def _stored_bits(words: np.ndarray, precision: int, dataset: Dataset) -> np.ndar
     if fits:
         return words
     declared = _cut_out(words, bits, 0, signed)
-    is_sign_unextended = signed and bits < precision and lowest >= 0 and highest < 2**bits
+    is_lossy = dataset.file_meta.TransferSyntaxUID in _LOSSY
+    is_sign_unextended = signed and bits < precision and lowest >= (0 if is_lossy else least) and highest < 2**bits
     if is_sign_unextended or not _wraps(declared, words):
         return declared
     overshoot = max(least - lowest, highest - most) / 2**bits
-    if dataset.file_meta.TransferSyntaxUID in _LOSSY and overshoot < _MOST_OVERSHOOT:
+    if is_lossy and overshoot < _MOST_OVERSHOOT:
         return np.asarray(np.clip(words, max(least, lowest), min(most, highest)))
     return words
 

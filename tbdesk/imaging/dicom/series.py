@@ -1,5 +1,6 @@
 """Stacks DICOM slices into a volume."""
 
+import functools
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ from tbdesk.domain.language import Message
 from tbdesk.imaging.dicom.frames import Frame
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.limits import check_size
-from tbdesk.imaging.volume import AIR_HU, Grid, Volume, as_hu, looks_like_hu
+from tbdesk.imaging.volume import AIR_HU, Grid, Volume, looks_like_hu
 from tbdesk.jobs.cores import core_count
 
 _FEWEST_SLICES = 3
@@ -47,15 +48,18 @@ def stack(frames: Sequence[Frame]) -> Volume:
     rows, columns = (int(size) for size in slices[0].shape + np.ceil(shifts_px.max(axis=0)))
     check_size(rows, columns, max(len(slices), len(even_heights)))
 
-    first = slices[0].film()
+    first, is_tilted = slices[0].film(), shifts_px.any()
     voxels = np.empty((len(slices), rows, columns), np.int16 if first.is_hu else np.float32)
 
     def place(index: int) -> None:
-        plane = _values(slices[index].values() if index else first, first.is_hu)
-        if shifts_px.any():
-            shift = np.array([[1, 0, shifts_px[index, 1]], [0, 1, shifts_px[index, 0]]])
-            plane = cv2.warpAffine(plane, shift, (columns, rows), borderValue=(AIR_HU if first.is_hu else 0,))
-        voxels[index] = plane
+        film = slices[index].values() if index else first
+        if not is_tilted:
+            _put_values(film, first.is_hu, voxels[index])
+            return
+        plane = np.empty(film.pixels.shape, voxels.dtype)
+        _put_values(film, first.is_hu, plane)
+        shift = np.array([[1, 0, shifts_px[index, 1]], [0, 1, shifts_px[index, 0]]])
+        voxels[index] = cv2.warpAffine(plane, shift, (columns, rows), borderValue=(AIR_HU if first.is_hu else 0,))
 
     with ThreadPoolExecutor(core_count()) as threads:
         list(threads.map(place, range(len(slices))))
@@ -65,13 +69,21 @@ def stack(frames: Sequence[Frame]) -> Volume:
     return Volume(standard, grid, first.is_hu and looks_like_hu(standard), curves=first.curves, notes=tuple(notes))
 
 
-def _values(film: Film, is_hu: bool) -> np.ndarray:
+def _put_values(film: Film, is_hu: bool, plane: np.ndarray) -> None:
+    if film.pixels.shape != plane.shape:
+        raise ValueError("The slice is not the size that its header gives")
     if not is_hu:
-        return film.values(film.pixels)
-    hu = np.asarray(cv2.addWeighted(film.pixels, film.slope, film.pixels, 0, film.intercept, dtype=cv2.CV_16S))
-    if film.padding:
-        hu[film.is_padding(film.pixels)] = AIR_HU
-    return as_hu(hu)
+        plane[:] = film.values(film.pixels)
+        return
+    cv2.addWeighted(film.pixels, film.slope, film.pixels, 0, film.intercept, plane, cv2.CV_16S)
+    np.maximum(plane, _air(plane.shape), out=plane)  # Against one number, NumPy is ten times slower.
+    if film.padding and film.values(np.array(film.padding)).max() > AIR_HU:
+        plane[film.is_padding(film.pixels)] = AIR_HU
+
+
+@functools.lru_cache(1)
+def _air(shape: tuple[int, ...]) -> np.ndarray:
+    return np.full(shape, AIR_HU, np.int16)
 
 
 def _main_stack(frames: Sequence[Frame]) -> list[Frame]:

@@ -34,11 +34,11 @@ def counting_order(path: str) -> str:
 def slice_marks(file: str | BinaryIO) -> tuple[str, ...]:
     """Returns a slice's number and place."""
     # pydicom is slow to load.
-    from tbdesk.imaging.dicom import header as dicom
+    from tbdesk.imaging.dicom.parsing import open_image
     from tbdesk.imaging.dicom.tags import numbers
 
     try:
-        dataset = dicom.open_dataset(file, with_pixels=False)
+        dataset = open_image(file, with_pixels=False)
     except Exception:  # It has gone or is damaged, which reading the series will report.
         return ()
     return tuple(f"{tag} {numbers(dataset, tag)}" for tag in ("InstanceNumber", "ImagePositionPatient"))

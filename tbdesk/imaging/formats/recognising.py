@@ -120,12 +120,12 @@ def _pdf_holds_a_picture(pdf: bytes) -> bool:
 def _recognise_dicom(path: str, file: BinaryIO, is_certain: bool) -> Source | None:
     # pydicom is slow to load.
     from tbdesk.imaging.dicom import header as dicom
+    from tbdesk.imaging.dicom.parsing import open_image
     from tbdesk.imaging.dicom.remarks import why_not_screened
     from tbdesk.imaging.dicom.tags import text, values
 
     try:
-        file.seek(0)
-        dataset = dicom.open_dataset(file, with_pixels=False)
+        dataset = open_image(file, with_pixels=False)
     except Exception:  # pydicom raises every kind of error for a damaged file.
         return unreadable(path, Message("The DICOM file is cut short or damaged")) if is_certain else None
     if text(dataset, "Manufacturer") == dicom.OWN_MAKE:  # A result, perhaps sent back by a PACS.
