@@ -1,11 +1,15 @@
 """What is said of a chest CT: ground glass, consolidation and cavities."""
 
+import asyncio
+
 import numpy as np
 import pytest
 
 from tbdesk.domain.annotations import MASK
 from tbdesk.domain.scans import LESION_LABELS, describe_zones, lung_totals
-from tbdesk.imaging.masks import ct_mask, pack_mask
+from tbdesk.domain.triage import reason
+from tbdesk.imaging.drawn_files import volume_file
+from tbdesk.imaging.masks import ct_mask, pack_mask, unpack_mask
 from tbdesk.imaging.phantoms import CT_SPACING_MM, chest_ct
 from tbdesk.screening.scans import Scan
 from tests.scans import ball, scan, volume
@@ -78,3 +82,15 @@ def test_a_stored_mask_is_used_under_corrections(monkeypatch):
     monkeypatch.setattr("tbdesk.imaging.ct.lungs.mask_lungs", None)
     assert ct_mask(clear, {}, found.packed_masks)[45].any()
     assert np.array_equal(ct_mask(clear, {f"{MASK}:45": blank}, found.packed_masks), found.mask)
+
+
+def test_screening_stores_the_masks_and_names_the_zone(tmp_path, desk):
+    planted = ball((250, 140, 105), 18) & LUNGS
+    desk.open([volume_file(tmp_path / "a.nii", np.where(planted, np.int16(35), HU))])
+    asyncio.run(desk.screen_all())
+    [study] = desk.records.studies.values()
+    stored = desk.records.scan_masks(study)
+    assert (unpack_mask(stored.lungs)[planted] == 1).all()
+    assert (stored.lesion_labels()[planted] == LESION_LABELS["consolidation"]).mean() > 0.8
+    assert desk.records.overlays(study) is None
+    assert "right upper zone: possible consolidation" in reason(desk.records.result(study), study.facts)

@@ -6,6 +6,7 @@ from tbdesk.domain.facts import RISK_FACTORS, Facts
 from tbdesk.domain.findings import Effect
 from tbdesk.domain.language import tr
 from tbdesk.domain.results import LungMeasures, Measured, NotScreened, Result, Screened
+from tbdesk.domain.scans import describe_zones
 
 ADULT_YEARS = 15
 
@@ -57,6 +58,7 @@ def reason(result: Result, facts: Facts, name_hiv: bool = False) -> str:
     if isinstance(result, Measured):
         parts.append(tr("A CT is always read by a person"))
         parts += [describe_lung(tr("right"), result.right), describe_lung(tr("left"), result.left)]
+        parts += describe_zones(result.zones)
         if result.cavities:
             parts.append(tr("possible cavities: {count}", count=len(result.cavities)))
     else:

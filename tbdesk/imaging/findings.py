@@ -6,6 +6,7 @@ from tbdesk.domain.errors import PassingFault, UnusableImage
 from tbdesk.domain.results import NotScreened, Result
 from tbdesk.domain.study import Modality
 from tbdesk.imaging.geometry import Overlay
+from tbdesk.imaging.masks import ScanMasks
 
 
 class Overlays(NamedTuple):
@@ -17,7 +18,7 @@ class Overlays(NamedTuple):
 
 class Findings(NamedTuple):
     result: Result
-    overlays: Overlays | None = None
+    overlays: Overlays | ScanMasks | None = None
 
 
 def failure(error: UnusableImage, modality: Modality) -> Findings:

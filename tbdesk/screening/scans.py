@@ -18,6 +18,7 @@ from tbdesk.imaging.ct.inputs import volume_levels
 from tbdesk.imaging.ct.lesions import Lesions, find_lesions
 from tbdesk.imaging.ct.lungs import Masks, check_is_ct, coverage_notes, find_masks, measure_lungs
 from tbdesk.imaging.ct.regions import Regions, measure_regions
+from tbdesk.imaging.findings import Findings
 from tbdesk.imaging.masks import CORRECTED, DrawnMasks, ScanMasks, pack_mask, with_corrections
 from tbdesk.imaging.phantoms import CT_SPACING_MM, chest_ct
 from tbdesk.imaging.volume import Grid, Volume
@@ -80,7 +81,7 @@ class Scan:
             return Masks(*np.zeros((2, *self.volume.voxels.shape), np.uint8))
 
 
-def screen_scan(volume: Volume, header: Header, models: ModelSet, drawn: DrawnMasks, mask_path: str) -> Measured:
+def screen_scan(volume: Volume, header: Header, models: ModelSet, drawn: DrawnMasks, mask_path: str) -> Findings:
     scan, mdr, tb_type = Scan(volume, drawn), None, None
     notes = [*volume.notes, *scan.coverage_notes]
     if drawn:
@@ -97,9 +98,10 @@ def screen_scan(volume: Volume, header: Header, models: ModelSet, drawn: DrawnMa
     if mask_path:
         write_labels(scan.mask, volume.grid, mask_path)
     measures = () if scan.coverage_notes else scan.regions.measures
-    return Measured(
+    result = Measured(
         *scan.lungs, tuple(notes), scan.cavities, measures, mdr, tb_type, scan.lesions.zones, scan.lesions.largest
     )
+    return Findings(result, scan.packed_masks)
 
 
 def try_out_on_a_phantom(bundle: Bundle) -> None:

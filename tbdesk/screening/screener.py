@@ -138,7 +138,7 @@ def screen(source: Source, models: ModelSet, drawn: DrawnMasks, ct_mask_path: st
         from tbdesk.screening.scans import screen_scan  # SciPy is slow to load.
 
         modality = modality or ("ct" if image.is_hu else "other")
-        return Findings(screen_scan(image, source.header, models, drawn, ct_mask_path))
+        return screen_scan(image, source.header, models, drawn, ct_mask_path)
     except UnusableImage as error:
         return _with_modality(failure(error, modality), image, models)
 

@@ -28,7 +28,7 @@ def light_box_photo(film: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     corners = np.array([[0, 0], [columns, 0], [columns, rows], [0, rows]], np.float32)
     askew = cv2.getPerspectiveTransform(corners, corners + rng.uniform(-50, 50, (4, 2)).astype(np.float32))
     photo = cv2.warpPerspective(room, askew, (columns, rows), borderMode=cv2.BORDER_REPLICATE)
-    photo += cv2.resize(rng.uniform(0, 18, (3, 3)), (columns, rows)) + rng.normal(0, 2.5, photo.shape)
+    photo = photo + cv2.resize(rng.uniform(0, 18, (3, 3)), (columns, rows)) + rng.normal(0, 2.5, photo.shape)
     return np.clip(cv2.GaussianBlur(photo, (0, 0), 0.9), 0, 255).astype(np.uint8)
 
 

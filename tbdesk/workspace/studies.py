@@ -18,12 +18,14 @@ from tbdesk.domain.thresholds import Thresholds
 from tbdesk.domain.triage import Outcome, image_outcome
 from tbdesk.imaging.findings import Findings, Overlays
 from tbdesk.imaging.geometry import Box, Overlay
-from tbdesk.imaging.masks import DamagedMask, pack_mask, unpack_mask
+from tbdesk.imaging.masks import DamagedMask, ScanMasks, pack_mask, unpack_mask
 from tbdesk.workspace.choices import Choices
 from tbdesk.workspace.database import Database
 from tbdesk.workspace.stored_results import pack_result, unpack_result
 
 _OUTCOMES = tuple(Outcome)
+_SCAN = "scan"
+"""The geometry of a scan's masks, which lie on its own voxels."""
 _SUMMARY = "models, inputs, outcome, score, may_pass, iif(score IS NULL, json_extract(result, '$.mdr'), NULL), findings"
 
 
@@ -154,7 +156,9 @@ class StudyStore:
                 result = replace(result, thresholds=thresholds)
             self._put(study_id, models, inputs, result)
             connection.execute("DELETE FROM overlays WHERE study_id = ? AND models = ?", (study_id, models))
-            if overlays:
+            if isinstance(overlays, ScanMasks):
+                connection.execute("INSERT INTO overlays VALUES (?, ?, ?, ?, ?)", (study_id, models, _SCAN, *overlays))
+            elif overlays:
                 shape, lungs, heatmap = overlays
                 geometry = json.dumps([shape, lungs.box, heatmap and heatmap.box])
                 pictures = pack_mask(lungs.levels), pack_mask(heatmap.levels) if heatmap else b""
@@ -200,9 +204,13 @@ class StudyStore:
         rows = self._database.query("SELECT result FROM results WHERE study_id = ? AND models = ?", (study_id, models))
         return unpack_result(rows[0][0]) if rows else None
 
+    def scan_masks(self, study_id: str, models: str) -> ScanMasks | None:
+        sql = "SELECT lungs, heatmap FROM overlays WHERE study_id = ? AND models = ? AND geometry = ?"
+        return next((ScanMasks(*row) for row in self._database.query(sql, (study_id, models, _SCAN))), None)
+
     def overlays(self, study_id: str, models: str) -> Overlays | None:
-        sql = "SELECT geometry, lungs, heatmap FROM overlays WHERE study_id = ? AND models = ?"
-        for geometry, lungs, heatmap in self._database.query(sql, (study_id, models)):
+        sql = "SELECT geometry, lungs, heatmap FROM overlays WHERE study_id = ? AND models = ? AND geometry != ?"
+        for geometry, lungs, heatmap in self._database.query(sql, (study_id, models, _SCAN)):
             shape, lungs_box, heatmap_box = json.loads(geometry)
             with contextlib.suppress(DamagedMask):  # It is only the models' own drawing, and the score stands.
                 return Overlays(

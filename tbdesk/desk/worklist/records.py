@@ -19,6 +19,7 @@ from tbdesk.domain.results import MdrEvidence, Measured, Result, is_pneumonia_ag
 from tbdesk.domain.study import Header, Source
 from tbdesk.domain.triage import Outcome, outcome_with
 from tbdesk.imaging.findings import Overlays
+from tbdesk.imaging.masks import ScanMasks
 from tbdesk.models.catalogue import ModelSet
 from tbdesk.screening.calls import is_volume
 from tbdesk.workspace.cases import CaseStore, StudyState
@@ -199,6 +200,9 @@ class Records:
         if isinstance(result, Measured) and self.has_stale_result(study):
             return replace(result, regions=(), mdr=None, tb_type=None)
         return result
+
+    def scan_masks(self, study: Study) -> ScanMasks | None:
+        return self.store.scan_masks(study.id, study.summary.models) if study.summary else None
 
     def overlays(self, study: Study) -> Overlays | None:
         return self.store.overlays(study.id, study.summary.models) if study.summary else None

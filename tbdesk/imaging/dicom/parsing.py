@@ -118,7 +118,8 @@ def _parse(start: bytes) -> tuple[Dataset, RawDataElement]:
 @functools.lru_cache(64)
 def _file_meta(syntax: bytes, sop_class: bytes) -> FileMetaDataset:
     meta = FileMetaDataset()
-    meta.TransferSyntaxUID, meta.MediaStorageSOPClassUID = (each.decode().rstrip("\0 ") for each in (syntax, sop_class))
+    meta.TransferSyntaxUID = uid.UID(syntax.decode().rstrip("\0 "))
+    meta.MediaStorageSOPClassUID = uid.UID(sop_class.decode().rstrip("\0 "))
     if not meta.TransferSyntaxUID.is_little_endian or meta.TransferSyntaxUID.is_deflated:
         raise ValueError("Not plain little endian")
     return meta
