@@ -46,7 +46,7 @@ def test_a_tuned_model_clears_nobody_until_it_is_calibrated_on_the_labels_that_t
     assert all(text in printed for text in ("same 16 films of 16", "in 4 folds", "calls nobody normal"))
     assert command("evaluate", "--model", "ours", "--labels", odd, "--json", tmp_path / "e.json") == 0
     report = json.loads((tmp_path / "e.json").read_text())
-    assert (report["n"], "a fit that did not see it" in report["notes"][0]) == (16, True)
+    assert (report["n"], "a fit that did not see it" in report["notes"][-1]) == (16, True)
     assert all(len(report[f"{name}_ci"]) == 2 for name in ("auc", "accuracy", "sensitivity", "specificity"))
 
     assert command("models", "use", "ours") == 0

@@ -26,8 +26,12 @@ def train(arguments: Namespace) -> None:
     with open_modelling() as (modelling, bars), contextlib.closing(TrainingQueue(modelling.desk)) as queue:
         names = [arguments.name] if arguments.resume else _write_jobs(arguments, modelling, queue)
 
+        said: set[str] = set()
+
         def show(progress: Progress) -> None:
-            if progress.note.startswith("Training on"):  # The device, which is worth knowing before a long run.
+            # The device is worth knowing before a long run. The other notes come with the report.
+            if progress.note.startswith("Training on") and progress.note not in said:
+                said.add(progress.note)
                 say(tr(progress.note))
             bars(progress)
 

@@ -59,9 +59,14 @@ class Classifier(ABC):
         return np.array([0, self.assess(inputs.values, inputs.crop).logit])
 
 
-def top_cells(cells: int) -> int:
-    """How many of the highest cells are averaged into a film's logit."""
-    return max(1, round(cells * _TOP_SHARE))
+def top_cells(cells: int, share: float = _TOP_SHARE) -> int:
+    """Returns how many of the highest cells are averaged into a film's logit."""
+    return max(1, round(cells * share))
+
+
+def pooled(cell_logits: np.ndarray, share: float = _TOP_SHARE) -> np.ndarray:
+    """Returns the mean of the highest cells, which lie along the last axis."""
+    return np.sort(cell_logits)[..., -top_cells(cell_logits.shape[-1], share) :].mean(axis=-1)
 
 
 class Network(Classifier):
@@ -85,13 +90,16 @@ class Network(Classifier):
     def assess(self, picture: np.ndarray, crop: Box) -> Opinion:
         grid, maps = self.cells_and_maps(picture, crop)
         cells = grid.reshape(-1, grid.shape[-1])
-        pooled = cells[np.argsort(cells[:, 0])[-top_cells(len(cells)) :]].mean(axis=0)
+        features = cells[np.argsort(cells[:, 0])[-top_cells(len(cells)) :], 1:].mean(axis=0)
         lesion_logits = resized(grid[..., 0], HEATMAP_PX) if len(cells) > 1 else None
-        return Opinion(float(pooled[0]), lesion_logits, pooled[1:], maps=maps)
+        return Opinion(self.film_logit(cells), lesion_logits, features, maps=maps)
+
+    def film_logit(self, cells: np.ndarray) -> float:
+        return float(pooled(cells[:, 0]))
 
 
 class Adjusted(Network):
-    """A network with a clinic's own linear correction to each cell's logit."""
+    """A network with a clinic's own corrections, to each cell's logit and to how the cells make the film's."""
 
     def __init__(self, bundle: Bundle, open_graph: OpenGraph = Graph) -> None:
         [network] = bundle.member_bundles()
@@ -102,6 +110,18 @@ class Adjusted(Network):
         grid, maps = super().cells_and_maps(picture, crop)
         grid[..., 0] += grid[..., 1:] @ self._arrays["weights"] + self._arrays["bias"]
         return grid, maps
+
+    def film_logit(self, cells: np.ndarray) -> float:
+        arrays = self._arrays
+        if "usual" not in arrays:  # Models that were tuned up to 0.2.1 correct only their cells.
+            return super().film_logit(cells)
+        return float(adjusted_logits(cells[:, 0], cells[:, 1:].mean(axis=0), arrays))
+
+
+def adjusted_logits(cell_logits: np.ndarray, mean_features: np.ndarray, arrays: dict[str, np.ndarray]) -> np.ndarray:
+    """Judges each cell against what is usual there at the clinic, and adds what the whole film's features tell."""
+    local = pooled((cell_logits - arrays["usual"]) * arrays["gains"], float(arrays["top_share"][0]))
+    return local + mean_features @ arrays["film_weights"] + arrays["film_bias"][0]
 
 
 class KernelMachine:

@@ -1,5 +1,6 @@
 """What every way of building or measuring a model works with."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,7 +21,7 @@ class TrainingContext:
     reporter: Reporter = field(default_factory=Reporter)
     models: ModelSet | None = None
     """The active ones, which set films upright and find their lungs; the shipped ones if left out."""
-    cache: Path = Path("cache")
+    cache: Path = field(default_factory=lambda: Path(tempfile.gettempdir()))
     """Holds prepared scans, and while a job runs its prepared films."""
     weights_folder: Path | None = None
     precision: str = ""
@@ -29,6 +30,8 @@ class TrainingContext:
     """Those that the model learns; the task's if left out."""
     watched: Sequence[Example] = ()
     """Held-out studies, for the AUC that is shown during training."""
+    may_restart: bool = False
+    """The job's supervisor will start it again in a fresh process, if it asks."""
     known_logits: dict[str, dict[str, float]] = field(default_factory=dict)
     """What need not be computed again, by a model's hash and a study's ID."""
 
@@ -46,6 +49,10 @@ class TrainingContext:
     def base(self, name: str) -> Bundle:
         """Opens the model that a recipe starts from."""
         return self.catalogue.open(name or self.task.default_model, self.task.name)
+
+
+class NeedsFreshProcess(UserError):
+    """TensorFlow gives its memory back only at exit, so a job goes on from what it has saved in a new process."""
 
 
 def networks_of(base: Bundle) -> list[Bundle]:

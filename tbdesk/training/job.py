@@ -35,7 +35,9 @@ def train(folder: Path, context: TrainingContext, reporter: Reporter) -> Trainin
     job = Job.load(folder)
     recipe, task, built = recipes.from_stored(job.recipe), TASKS[job.task], folder / "model" / job.name
     weights = Path(job.weights_folder) if job.weights_folder else None
-    context = replace(context, task=task, classes=task.classes, reporter=reporter, weights_folder=weights)
+    context = replace(
+        context, task=task, classes=task.classes, reporter=reporter, weights_folder=weights, may_restart=True
+    )
     with child_process():
         building.check(recipe, context)
         base = building.feature_base(recipe, built, context) if task.is_cross_validated else None

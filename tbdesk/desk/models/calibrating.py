@@ -47,7 +47,7 @@ class Calibrating:
         # The films that set a stranded threshold may be in a sheet that was never imported.
         earlier = [Path(sheet) for each in stranded for sheet in each.basis.sheets if os.path.exists(sheet)]
         sheets = sheets or list(dict.fromkeys(earlier))
-        checked = self._modelling.gather(TB, Purpose.CALIBRATION, sheets).examples
+        checked, remarks = self._modelling.gather(TB, Purpose.CALIBRATION, sheets)
         ids = {example.study_id for example in checked}
         others = [study for study in self._scored_studies() if study.id not in ids]
         # Cases that a sheet leaves out still guard a threshold from healthy films.
@@ -92,7 +92,7 @@ class Calibrating:
             stranded,
             _mark(history),
             tuple(map(os.path.abspath, sheets)),
-            notes,
+            remarks + notes,
             counts_labels=bool(sheets or bundle.out_of_fold()),
         )
 

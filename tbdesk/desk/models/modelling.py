@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.models.sampling import Gathered, Purpose, gather
+from tbdesk.desk.models.sampling import Gathered, Purpose, gather, with_files
 from tbdesk.desk.models.training_queue import erase_jobs_with, training_context
 from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.errors import DamagedModel, UserError
@@ -119,7 +119,7 @@ class Modelling:
         """Writes an ImageCLEF run file for a sheet or a folder of scans, and returns how many there were."""
         if not (task := TASKS[bundle.task]).reads_scans:
             raise UserError(Message("A run file needs a model of CT scans, and {name} is not one", name=bundle.name))
-        examples, notes = self.gather(task, Purpose.ANSWERS, [scans])
+        examples, notes = with_files(self.gather(task, Purpose.ANSWERS, [scans]).examples)
         if notes or not examples:
             raise with_notes(
                 Message("A run file needs every CT scan of {name}, and at least one", name=scans.name), notes

@@ -11,7 +11,7 @@ from tbdesk.desk.worklist.records import Records, Study
 from tbdesk.domain.annotations import LESIONS, MASK, corrected, facts_in, label_field, unpack_lesions
 from tbdesk.domain.errors import UnusableImage, UserError
 from tbdesk.domain.facts import Facts
-from tbdesk.domain.language import Message, to_translate
+from tbdesk.domain.language import Message, as_message, to_translate
 from tbdesk.domain.people.identity import is_placeholder
 from tbdesk.domain.results import Measured
 from tbdesk.domain.study import Header, Source
@@ -61,18 +61,19 @@ class _Stated(NamedTuple):
 
 def gather(records: Records, task: Task, purpose: Purpose, sheets: Sequence[Path] = ()) -> Gathered:
     """Takes the studies of `sheets`, which are not imported, or else those of the workspace."""
-    stated = _from_sheets(records, task, sheets, purpose) if sheets else _from_workspace(records)
+    stated, notes = _from_sheets(records, task, sheets, purpose) if sheets else (_from_workspace(records), [])
     made = (_example(records, task, purpose, study_id, each) for study_id, each in stated.items())
     examples = [example for example in made if example]
-    notes = []
     cleared = [example for example in examples if example.origin == "reader"]
     if purpose is Purpose.TRAINING and (older := set(cleared[:-MOST_CLEARED_FILMS])):
         examples = [example for example in examples if example not in older]
         notes.append(
             Message("Of the films that readers cleared, the latest {count} are used", count=MOST_CLEARED_FILMS)
         )
-    # Calibration can use a stored score, so it looks for files itself.
-    return Gathered(examples, notes) if purpose is Purpose.CALIBRATION else with_files(examples, notes)
+    # Calibration can use a stored score, and a run file may lack no scan, so those look for files themselves.
+    return (
+        Gathered(examples, notes) if purpose in (Purpose.CALIBRATION, Purpose.ANSWERS) else with_files(examples, notes)
+    )
 
 
 def with_files(examples: Iterable[Example], notes: Sequence[Message] = ()) -> Gathered:
@@ -179,12 +180,16 @@ def _from_workspace(records: Records) -> dict[str, _Stated]:
     return {study.id: _Stated(study.row.source, study.header, dict(study.fields), study.facts) for study in studies}
 
 
-def _from_sheets(records: Records, task: Task, sheets: Sequence[Path], purpose: Purpose) -> dict[str, _Stated]:
+def _from_sheets(
+    records: Records, task: Task, sheets: Sequence[Path], purpose: Purpose
+) -> tuple[dict[str, _Stated], list[Message]]:
     found: dict[str, _Stated] = {}
+    notes: list[Message] = []
     label = label_field(task.name)
     for sheet in sheets:
         stated, plan = stated_fields(records, sheet, task.name, needs_labels=purpose is not Purpose.ANSWERS)
         problems = list(plan.problems)
+        notes += map(as_message, plan.remarks())
         for study_id, (source, fields) in stated.items():
             if study_id in found and found[study_id].fields.get(label) != fields.get(label):
                 problems.append(Message("{path}: the sheets give it different labels", path=source.path))
@@ -198,4 +203,4 @@ def _from_sheets(records: Records, task: Task, sheets: Sequence[Path], purpose: 
                     problems="\n  ".join(map(str, problems)),
                 )
             )
-    return found
+    return found, notes

@@ -21,7 +21,7 @@ from tbdesk.evaluation.records import TrainingReport
 from tbdesk.jobs.progress import Progress, Stopped
 from tbdesk.jobs.worker import Worker
 from tbdesk.training import building, job
-from tbdesk.training.context import TrainingContext
+from tbdesk.training.context import NeedsFreshProcess, TrainingContext
 from tbdesk.training.data.example import Example
 from tbdesk.training.data.splitting import check_enough
 from tbdesk.training.job_file import JOB_FILE, Job
@@ -52,7 +52,8 @@ class Queued:
 
     def take(self, progress: Progress) -> None:
         if progress.note:
-            self.notes.append(progress.note)
+            if progress.note not in self.notes:
+                self.notes.append(progress.note)
             return
         if progress.stage != self.progress.stage or progress.done < self.progress.done:
             self._stage_began = time.monotonic(), progress.done
@@ -174,10 +175,15 @@ class TrainingQueue:
         if not folder.is_dir():
             raise UserError(Message("There is no stopped job of this name"))
         with _locked(folder):
-            try:
-                report = worker.supervise(take, job.train, folder, context)
-            finally:
-                worker.stop()
+            report = None
+            while report is None:
+                try:
+                    report = worker.supervise(take, job.train, folder, context)
+                except NeedsFreshProcess:
+                    if queued.state == "stopping":
+                        raise Stopped(Message("Stopped")) from None
+                finally:
+                    worker.stop()
             shutil.rmtree(folder, ignore_errors=True)
         return report
 

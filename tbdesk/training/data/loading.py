@@ -44,7 +44,8 @@ def load(
 ) -> list[Example]:
     """Returns those that screening would give to the model. They lie on disk, so that many fit in memory."""
     kind, causes = context.task.input, []
-    places = _film_places(examples, context.cache) if kind is Input.FILM else {}
+    if kind is Input.FILM and examples:
+        places = dict(zip(examples, on_disk((len(examples), WORKING_PX, WORKING_PX), context.cache), strict=True))
 
     def new_loader() -> _Loader:
         if kind is Input.FILM:
@@ -98,16 +99,16 @@ def with_film(example: Example, film: Film, prepared: Prepared, crop: Box, place
     return replace(example, packed_lungs=packed(unpack_mask(example.masks[MASK]))) if MASK in example.masks else example
 
 
-def _film_places(examples: Sequence[Example], cache: Path) -> dict[Example, np.ndarray]:
-    shape = (max(1, len(examples)), WORKING_PX, WORKING_PX)
+def on_disk(shape: tuple[int, ...], cache: Path) -> np.ndarray:
+    """Returns an array in half precision whose file has no name, so that no pixels stay behind after a crash."""
     cache.mkdir(mode=0o700, exist_ok=True)
     check_writable(cache / "films")
     if shutil.disk_usage(cache).free < (needed := 2 * math.prod(shape)):
         raise UserError(
             Message("These films need {size:.1f} GiB of free space in {folder}", size=needed / 2**30, folder=cache)
         )
-    with tempfile.TemporaryFile(dir=cache) as file:  # It has no name, so no pixels stay behind after a crash.
-        return dict(zip(examples, np.memmap(file, np.float16, "w+", shape=shape), strict=False))
+    with tempfile.TemporaryFile(dir=cache) as file:
+        return np.memmap(file, np.float16, "w+", shape=shape)
 
 
 def _load_film(example: Example, source: Source, locator: Locator, place: np.ndarray) -> Example:

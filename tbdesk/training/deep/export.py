@@ -23,18 +23,21 @@ _SCALES = ".scales"
 
 
 def export_network(model: keras.Model, recipe: NetworkRecipe, task: str, folder: Path) -> Bundle:
-    plain = runnable = in_single_precision(model, lambda: assembly.network(recipe, None))
+    """A transformer's weights are rewritten in place, though it still gives the same answers."""
+    model = in_single_precision(model, lambda: assembly.network(recipe, None))
+    weights = _packed_weights(model, recipe)
     if recipe.architecture == "dinov2":
-        runnable = in_single_precision(model, lambda: assembly.network(recipe, None))
         pictures = [prepare(Film(chest(seed, sick=bool(seed)))).picture for seed in range(2)]
-        even_out(runnable, np.stack([recipe_input(asdict(recipe), picture, Box()) for picture in pictures]))
-    graph = runnable if recipe.architecture == "unet" else assembly.with_features(runnable)
-    return export(graph, recipe, task, folder, kept=plain)
+        even_out(model, np.stack([recipe_input(asdict(recipe), picture, Box()) for picture in pictures]))
+    graph = _graph(model if recipe.architecture == "unet" else assembly.with_features(model), recipe)
+    return write_bundle(folder, task, recipe.method, asdict(recipe), {GRAPH: graph, WEIGHTS: weights})
 
 
 def in_single_precision(model: keras.Model, build: Callable[[], keras.Model]) -> keras.Model:
-    """Returns a new model from `build`, with the weights of `model`."""
+    """Returns `model`, or if it has mixed precision a new one from `build` with its weights."""
     keras.config.set_dtype_policy("float32")
+    if model.dtype_policy.name == "float32":
+        return model
     plain = build()
     plain.set_weights(model.get_weights())
     return plain
@@ -44,16 +47,15 @@ def export(
     model: keras.Model, recipe: NetworkRecipe | VolumeRecipe, task: str, folder: Path, kept: keras.Model
 ) -> Bundle:
     """`kept` is the model whose weights are stored for further training."""
+    files = {GRAPH: _graph(model, recipe), WEIGHTS: _packed_weights(kept, recipe)}
+    return write_bundle(folder, task, recipe.method, asdict(recipe), files)
+
+
+def _packed_weights(model: keras.Model, recipe: NetworkRecipe | VolumeRecipe) -> bytes:
     weights: dict[str, np.ndarray] = {}
-    for index, array in enumerate(kept.get_weights()):
-        weights |= {f"{index:04d}{suffix}": part for suffix, part in _compact(array, recipe).items()}
-    return write_bundle(
-        folder,
-        task,
-        "volume-network" if isinstance(recipe, VolumeRecipe) else "network",
-        asdict(recipe),
-        {GRAPH: _graph(model, recipe), WEIGHTS: packed(weights)},
-    )
+    for index, variable in enumerate(model.weights):
+        weights |= {f"{index:04d}{suffix}": part for suffix, part in _compact(variable.numpy(), recipe).items()}
+    return packed(weights)
 
 
 def load_weights(model: keras.Model, bundle: Bundle) -> None:

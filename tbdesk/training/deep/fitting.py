@@ -60,6 +60,16 @@ def fit(
             saved_at = time.monotonic()
 
 
+def load_finished(model: keras.Model, steps: int, checkpoint: Path) -> bool:
+    """Takes the weights of a run that has no step left, if there is one, without the memory that training needs."""
+    if not checkpoint.exists():
+        return False
+    with np.load(checkpoint) as saved:
+        if int(saved["step"]) < steps:
+            return False
+    return bool(_resume(model.weights, checkpoint))
+
+
 def _train_on(drawn: Sequence[tuple[Any, np.ndarray]], model: keras.Model) -> float:
     inputs, targets = zip(*drawn, strict=True)
     model.reset_metrics()

@@ -10,19 +10,20 @@ import numpy as np
 from numpy.random import Generator
 
 from tbdesk.domain.errors import UserError
+from tbdesk.domain.files import write_whole
 from tbdesk.domain.language import Message
 from tbdesk.evaluation import figures
 from tbdesk.imaging.ct.inputs import volume_input
-from tbdesk.models.bundle import MANIFEST, Bundle
+from tbdesk.models.bundle import MANIFEST, TRAINED_ON, Bundle
 from tbdesk.models.classifiers import top_cells
 from tbdesk.models.graph import recipe_input
 from tbdesk.training import backbones
-from tbdesk.training.context import TrainingContext
+from tbdesk.training.context import NeedsFreshProcess, TrainingContext
 from tbdesk.training.data.example import Example, predictions_of
 from tbdesk.training.deep import drawing, losses
 from tbdesk.training.deep.devices import choose_device
 from tbdesk.training.deep.export import export, export_network, in_single_precision, load_weights
-from tbdesk.training.deep.fitting import fit
+from tbdesk.training.deep.fitting import fit, load_finished
 from tbdesk.training.networks import assembly, volumes
 from tbdesk.training.recipes import FullRecipe, NetworkRecipe, SvmRecipe, VolumeRecipe, converted
 
@@ -31,6 +32,7 @@ _WATCHED_STUDIES = 48
 _TUNING_RATE_SHARE = 0.2
 _FROZEN_COPIES = 2
 _HEAD_STEPS = 1500
+_LARGE_NETWORK = 2_000_000  # Weights.
 
 
 def train_network(recipe: NetworkRecipe, films: Sequence[Example], folder: Path, context: TrainingContext) -> Bundle:
@@ -57,9 +59,8 @@ def tune_network(
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.trainable = False
     _fit(model, tuning, films, folder, context)
-    bundle = _exported(model, tuning, folder, context)
-    bundle.save_trained_on(network.trained_on())
-    return bundle
+    write_whole(folder / TRAINED_ON, "".join(f"{name}\n" for name in sorted(network.trained_on())).encode())
+    return _exported(model, tuning, folder, context)
 
 
 def train_volume_network(
@@ -117,15 +118,17 @@ def _new_network(recipe: NetworkRecipe, context: TrainingContext) -> keras.Model
 def _fit(
     model: keras.Model, recipe: NetworkRecipe, films: Sequence[Example], folder: Path, context: TrainingContext
 ) -> None:
-    watch = None
+    timed, watch = recipe.with_steps_for(len(films)), None
+    if load_finished(model, timed.steps, _checkpoint(folder)):
+        return
     if recipe.architecture == "unet":
         draw = drawing.lung_masks(films, recipe)
     else:
         grid = model.output_shape[1]
         draw = drawing.whole_films(films, recipe) if recipe.head == "film" else drawing.lesion_maps(films, recipe, grid)
         watch = _watcher(model, _watched_inputs(recipe, context), context)
-    timed = recipe.with_steps_for(len(films))
     fit(model, timed, draw, losses.loss_for(recipe), _checkpoint(folder), context.reporter, watch)
+    _restart_if_large(model, context)
 
 
 def _fit_head(
@@ -184,7 +187,14 @@ def _watcher(model: keras.Model, inputs: Sequence[np.ndarray], context: Training
 
 def _exported(model: keras.Model, recipe: NetworkRecipe, folder: Path, context: TrainingContext) -> Bundle:
     context.reporter.step(Message("Exporting {name}", name=recipe.architecture))
-    return export_network(model, recipe, context.task.name, folder)
+    bundle = export_network(model, recipe, context.task.name, folder)
+    _restart_if_large(model, context)
+    return bundle
+
+
+def _restart_if_large(model: keras.Model, context: TrainingContext) -> None:
+    if context.may_restart and model.count_params() > _LARGE_NETWORK:
+        raise NeedsFreshProcess
 
 
 def _checkpoint(folder: Path) -> Path:

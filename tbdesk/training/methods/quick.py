@@ -9,24 +9,23 @@ import numpy as np
 
 from tbdesk.domain.language import Message
 from tbdesk.evaluation.figures import auc
+from tbdesk.imaging.geometry import resized
+from tbdesk.jobs.progress import Reporter
 from tbdesk.models.bundle import MEMBERS, WEIGHTS, Bundle, packed, write_bundle
 from tbdesk.models.classifiers import Network, combined_logit
 from tbdesk.training.context import TrainingContext, networks_of
 from tbdesk.training.data.example import Example
+from tbdesk.training.data.loading import on_disk
 from tbdesk.training.data.parallel import in_parallel
 from tbdesk.training.data.splitting import fold_numbers, new_to
-from tbdesk.training.methods.corrections import Cells, Outcome, cross_validate, film_cells
+from tbdesk.training.methods.corrections import MILD, STRONG, Outcome, Outputs, cross_validate
 from tbdesk.training.recipes import QuickRecipe
 
 
 def tune(base: Bundle, recipe: QuickRecipe, films: Sequence[Example], folder: Path, context: TrainingContext) -> Bundle:
     """Returns a copy of `base`, with its hash and so its thresholds, if no correction helps."""
-    networks, cells = networks_of(base), []
-    for network in networks:
-        stage = Message("Features of {name}", name=network.name)
-        cells.append(
-            Cells.joined(list(in_parallel(partial(Network, network), film_cells, films, context.reporter, stage)))
-        )
+    networks = networks_of(base)
+    outputs = [network_outputs(network, films, context) for network in networks]
 
     def by_study(logits: np.ndarray) -> dict[str, float]:
         return {films[row].study_id: float(logits[row]) for row in np.flatnonzero(judged).tolist()}
@@ -38,13 +37,13 @@ def tune(base: Bundle, recipe: QuickRecipe, films: Sequence[Example], folder: Pa
     # The base is too sure of the patients that it learned from, so they teach, but do not judge.
     unseen = set(new_to(films, base.trained_on()))
     judged = np.array([film in unseen and film.has_class for film in films])
-    context.known_logits[base.hash] = by_study(combined([each.plain_logits() for each in cells]))
-    outcome = choose(cells, fold_numbers(films, recipe.folds, recipe.seed), judged, context)
-    if outcome is None:
+    context.known_logits[base.hash] = by_study(combined([each.plain_logits() for each in outputs]))
+    outcomes = choose(outputs, fold_numbers(films, recipe.folds, recipe.seed), judged, context.reporter)
+    if outcomes is None:
         return base.copied_to(folder)
 
     tuned = []
-    for network, arrays, logits in zip(networks, outcome.arrays, outcome.logits, strict=True):
+    for network, (arrays, logits) in zip(networks, outcomes, strict=True):
         place = folder / MEMBERS / f"{network.name}-tuned" if base.kind == "ensemble" else folder
         tuned.append(write_bundle(place, base.task, "adjusted", asdict(recipe), {WEIGHTS: packed(arrays)}, [network]))
         tuned[-1].save_out_of_fold(by_study(logits))
@@ -53,25 +52,49 @@ def tune(base: Bundle, recipe: QuickRecipe, films: Sequence[Example], folder: Pa
         bundle = write_bundle(
             folder, base.task, "ensemble", asdict(recipe) | {"combine": base.recipe["combine"]}, {}, tuned
         )
-    bundle.save_out_of_fold(by_study(combined(outcome.logits)))
+    bundle.save_out_of_fold(by_study(combined([each.logits for each in outcomes])))
     bundle.save_trained_on(film.study_id for film in films)
     return bundle
 
 
-def choose(cells: Sequence[Cells], folds: np.ndarray, judged: np.ndarray, context: TrainingContext) -> Outcome | None:
-    """Returns the best correction, or None unless one beats the networks as they are."""
+def network_outputs(network: Bundle, films: Sequence[Example], context: TrainingContext) -> Outputs:
+    def run(model: Network, film: Example) -> tuple[np.ndarray, np.ndarray]:
+        grid = model.cells(film.values, film.crop)
+        inside = resized(film.lesion_mask[film.crop.slices(film.stored.shape)], len(grid)).ravel()
+        is_known = len(grid) > 1 and (film.lesions or not film.is_abnormal)
+        return grid.reshape(-1, grid.shape[-1]), inside if is_known else np.full_like(inside, np.nan)
+
+    stage, rows = Message("Features of {name}", name=network.name), []
+    for row, (cells, lesions) in enumerate(in_parallel(partial(Network, network), run, films, context.reporter, stage)):
+        if not row:
+            features = on_disk((len(films), *cells[:, 1:].shape), context.cache)
+        features[row] = cells[:, 1:]
+        rows.append((cells[:, 0].copy(), cells[:, 1:].mean(axis=0), lesions))
+    logits, means, lesions = map(np.stack, zip(*rows, strict=True))
+    classes = np.array([film.is_abnormal if film.has_class else np.nan for film in films], float)
+    return Outputs(logits, features, means, lesions, classes)
+
+
+def choose(
+    outputs: Sequence[Outputs], folds: np.ndarray, judged: np.ndarray, reporter: Reporter
+) -> list[Outcome] | None:
+    """Returns each network's correction, or None if the networks are best left as they are."""
 
     def quality(logits: Sequence[np.ndarray]) -> float:
-        return auc(cells[0].classes[judged] == 1, np.mean(logits, axis=0)[judged])
+        return auc(outputs[0].classes[judged] == 1, np.mean(logits, axis=0)[judged])
 
     def report(loss: float) -> None:
-        context.reporter.step(Message("Fitting"), loss=loss)
+        reporter.step(Message("Fitting"), loss=loss)
 
-    best = max(cross_validate(cells, folds, report), key=lambda outcome: quality(outcome.logits))
-    gain = quality(best.logits) - quality([each.plain_logits() for each in cells])
-    return best if is_worth_keeping(gain, int(judged.sum())) else None
+    mild, strong = ([cross_validate(each, folds, strength, report) for each in outputs] for strength in (MILD, STRONG))
+    plain = quality([each.plain_logits() for each in outputs])
+    mild_gain, strong_gain = (quality([each.logits for each in outcomes]) - plain for outcomes in (mild, strong))
+    # One film that moves far in the ranking can bring this much AUC, by luck.
+    if strong_gain > max(0, mild_gain) + 1 / judged.sum():
+        return strong
+    return mild if is_worth_keeping(mild_gain, plain, int(judged.sum())) else None
 
 
-def is_worth_keeping(gain: float, film_count: int) -> bool:
-    """One film that moves far in the ranking can bring some AUC by luck."""
-    return gain > 1 / film_count
+def is_worth_keeping(gain: float, plain_auc: float, film_count: int) -> bool:
+    """A few films cannot show the mild correction's small gain, so where AUC has room it gets the benefit of doubt."""
+    return bool(gain > -2 * (1 - plain_auc) / np.sqrt(film_count))
