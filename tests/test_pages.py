@@ -83,6 +83,8 @@ def test_a_childs_page_and_slip_doubt_the_score_and_name_pneumonia(screen, desk,
         words = words_of(page)
         assert in_order(words, "not validated under 15", "Pneumonia Likely", "0.58. It is not judged in a child")
         assert "Large heart" not in words
+    decide(desk, study, "refer")
+    assert "Pneumonia is likely" in words_of(lists.referrals(desk, [study]).page())
 
 
 def test_findings_reach_the_page_the_csv_and_a_valid_structured_report(screen, desk, tmp_path, monkeypatch):

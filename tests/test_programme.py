@@ -106,6 +106,7 @@ def test_a_slip_in_a_summarys_options_is_named(desk, command, capsys, words, cau
 def test_the_line_list_has_a_row_for_each_visit_and_hiv_only_when_asked(field_days, saved):
     rows = saved("people", "export")
     assert Counter(row["patient_id"] for row in rows) == {f"P{seed}": 2 if seed == 4 else 1 for seed in range(7)}
+    assert {row["risk_factor"] for row in rows} == {""}
     assert not {"hiv", "previous_tb", "contact"} & rows[0].keys()
     wanted = {"name": "'+Näme0", "triage": "tb", "reading": "refer", "grade": "high", "resistance": "resistant"}
     assert wanted.items() | {("ending", "treatment"), ("next_step", "none")} <= rows[0].items()

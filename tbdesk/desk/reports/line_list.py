@@ -35,6 +35,9 @@ def line_list(desk: Desk, selection: Selection, with_hiv: bool = False) -> Table
 def _line(desk: Desk, chart: Chart, case: Case, visit: Visit) -> dict[str, object]:
     person, tests, state = chart.person, tests_of(chart, visit), PersonState(chart, case.due, visit)
     risks = (person.hiv, person.previous_tb, visit.contact)
+    has_risk = any_yes((*risks, person.other_risk))
+    if not has_risk and None in risks:  # One "no" does not answer for the others.
+        has_risk = person.other_risk
     line: dict[str, object] = {
         "patient_id": person.patient_id,
         "issuer": person.identifiers[0].issuer if person.identifiers else "",
@@ -49,7 +52,7 @@ def _line(desk: Desk, chart: Chart, case: Case, visit: Visit) -> dict[str, objec
         **{name: yes_or_no(getattr(visit, name)) for name in SYMPTOMS},
         "symptoms": yes_or_no(visit.has_symptoms),
         **dict(zip(_RISKS, map(yes_or_no, risks), strict=True)),
-        "risk_factor": yes_or_no(any_yes((*risks, person.other_risk))),
+        "risk_factor": yes_or_no(has_risk),
         "studies": len(chart.studies_of(visit.id)),
         "tests": len(tests),
         "next_step": state.due.step.code,

@@ -12,6 +12,7 @@ from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message, in_english, tr, tr_n
 from tbdesk.domain.people.records import VERDICTS, days_between, today
 from tbdesk.domain.people.steps import Case, NextStep
+from tbdesk.domain.results import Screened
 from tbdesk.domain.triage import Outcome, outcome_title, reason
 from tbdesk.reports import pages
 from tbdesk.reports.person import age_and_sex, file_name, joined
@@ -167,7 +168,9 @@ def _is_referred(study: Study) -> bool:
 
 def _referral_line(desk: Desk, study: Study) -> Sequence[str]:
     header, result, mdr = study.header, desk.records.result(study), desk.records.mdr(study)
-    state = state_of_study(desk, study)
+    state, why = state_of_study(desk, study), [reason(result, study.facts)] if result else []
+    if isinstance(result, Screened) and result.finding("pneumonia") in result.present(study.facts.age):
+        why.append(tr("Pneumonia is likely"))
     if state and (state.tests or state.decision):
         outcome = state.headline(study.outcome).words
     else:
@@ -180,7 +183,7 @@ def _referral_line(desk: Desk, study: Study) -> Sequence[str]:
             header.date,
             outcome,
         ),
-        reason(result, study.facts) if result else "",
+        ". ".join(why),
         f"{mdr.probability:.0%} ({mdr.basis})" if mdr else "",
         tr(VERDICTS[study.reading]) if study.reading else tr("Not read yet"),
         "" if study.next_step is None else study.next_step.title,
