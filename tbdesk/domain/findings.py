@@ -90,10 +90,6 @@ class Finding:
         return self.score >= self.threshold
 
     @property
-    def is_likely(self) -> bool:
-        return self.is_present
-
-    @property
     def effect(self) -> Effect:
         return KINDS[self.kind].effect
 

@@ -24,7 +24,7 @@ _language = ""
 _wants_english = ContextVar("wants_english", default=False)
 
 
-def use_language(wanted: Iterable[str], workspace: Path | None = None) -> bool:
+def use_language(wanted: Iterable[str]) -> bool:
     """Takes the first of these that tbdesk has, such as "pt-BR" or "fr". Returns whether text is now translated.
 
     Text that a module translates as it loads keeps the language of that moment.

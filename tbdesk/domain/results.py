@@ -91,10 +91,6 @@ class Screened:
         """The present findings that keep a film from being called normal, at any age."""
         return [finding for finding in self.findings if finding.is_present and finding.effect is Effect.REVIEW]
 
-    @property
-    def pneumonia(self) -> Finding | None:
-        return self.finding("pneumonia")
-
 
 @dataclass(frozen=True, slots=True)
 class Measured:

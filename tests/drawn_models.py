@@ -1,1 +1,0 @@
-from tbdesk.selftest.drawn_models import fitted_to_drawings  # noqa: F401
