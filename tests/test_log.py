@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tbdesk.domain.errors import PassingFault
+from tbdesk.domain.errors import TransientError
 from tbdesk.jobs import log
 from tbdesk.jobs.worker import Worker
 from tbdesk.selftest import support
@@ -44,11 +44,11 @@ def hang():
 
 
 def test_a_childs_faults_leave_their_frames_and_no_name(worker, tmp_path, monkeypatch):
-    with pytest.raises(PassingFault, match="KeyError in fail_on"):
+    with pytest.raises(TransientError, match="KeyError in fail_on"):
         worker.call(60, fail_on, NAME)
-    with pytest.raises(PassingFault, match="hung"):
+    with pytest.raises(TransientError, match="hung"):
         worker.call(1, hang)
-    with pytest.raises(PassingFault, match="crashed"):
+    with pytest.raises(TransientError, match="crashed"):
         worker.call(60, crash)
     monkeypatch.setattr(support, "run_checks", lambda: [CheckResult("Models", "FAILED", "Damaged")])
     support.write_support_file(tmp_path / "support.zip")

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from pydicom import uid
 
-from tbdesk.domain.errors import PassingFault
+from tbdesk.domain.errors import TransientError
 from tbdesk.domain.people.steps import NextStep
 from tbdesk.imaging import reading
 from tbdesk.imaging.drawn_files import dataset, dicom, picture
@@ -169,7 +169,7 @@ def test_a_closed_worker_starts_no_child():
     worker = Worker()
     assert np.array_equal(worker.call(60, np.arange, 3_000_000), np.arange(3_000_000))
     worker.close()
-    with pytest.raises(PassingFault):
+    with pytest.raises(TransientError):
         worker.call(60, reading.shape_of, None)
 
 

@@ -18,7 +18,7 @@ class UnusableImage(UserError):
     """Why one study cannot be shown or screened. The rest of a folder goes on."""
 
 
-class PassingFault(UnusableImage):
+class TransientError(UnusableImage):
     """The cause may not lie in the file, so the study is tried again when it is next opened."""
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import xxhash
 
-from tbdesk.domain.errors import PassingFault, UnusableImage
+from tbdesk.domain.errors import TransientError, UnusableImage
 from tbdesk.domain.files import fingerprint
 from tbdesk.domain.language import Message
 from tbdesk.domain.study import Header, Source
@@ -163,7 +163,7 @@ def check_is_study(source: Source, study_id: str) -> Source:
         return source
     if source.image_key and image_key(source) == source.image_key:
         return source
-    raise PassingFault(Message("The file is missing: another has taken its place"))
+    raise TransientError(Message("The file is missing: another has taken its place"))
 
 
 def image_key(source: Source) -> str:
@@ -183,10 +183,10 @@ def image_key(source: Source) -> str:
     return xxhash.xxh3_128_hexdigest(b"".join(sorted(digests))) if all(digests) else ""
 
 
-def cannot_open(error: OSError) -> PassingFault:
+def cannot_open(error: OSError) -> TransientError:
     if isinstance(error, FileNotFoundError):
-        return PassingFault(Message("The file is missing"))
-    return PassingFault(Message("The file cannot be read ({cause})", cause=error.strerror))
+        return TransientError(Message("The file is missing"))
+    return TransientError(Message("The file cannot be read ({cause})", cause=error.strerror))
 
 
 def _zip_listing(path: str) -> Listing | None:

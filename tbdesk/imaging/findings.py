@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tbdesk.domain.errors import PassingFault, UnusableImage
+from tbdesk.domain.errors import TransientError, UnusableImage
 from tbdesk.domain.results import NotScreened, Result
 from tbdesk.domain.study import Modality
 from tbdesk.imaging.geometry import Overlay
@@ -22,4 +22,4 @@ class Findings(NamedTuple):
 
 
 def failure(error: UnusableImage, modality: Modality) -> Findings:
-    return Findings(NotScreened(error.message, modality, may_pass=isinstance(error, PassingFault)))
+    return Findings(NotScreened(error.message, modality, may_pass=isinstance(error, TransientError)))

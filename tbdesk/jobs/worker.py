@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tbdesk.domain.errors import PassingFault, UserError
+from tbdesk.domain.errors import TransientError, UserError
 from tbdesk.domain.language import Message, current_language, to_translate, use_language
 from tbdesk.jobs.log import log_event, log_fault, logging_a_hang, watch_for_faults
 from tbdesk.jobs.progress import Progress, Reporter
@@ -63,7 +63,7 @@ class Worker:
                 if not pipe.poll(timeout_s):
                     self.stop()
                     log_event("A child process hung", pid=process.pid, seconds=timeout_s)
-                    raise PassingFault(Message(HUNG, seconds=timeout_s))
+                    raise TransientError(Message(HUNG, seconds=timeout_s))
                 answer: T | UserError | Progress = _receive(pipe)
                 if not isinstance(answer, Progress):
                     break
@@ -78,10 +78,10 @@ class Worker:
             self.stop()
             if not self.is_closed:
                 log_event("A child process ended", pid=process.pid, exit_code=exit_code)
-            raise PassingFault(_why_it_ended(exit_code, is_job=on_progress is not None)) from error
+            raise TransientError(_why_it_ended(exit_code, is_job=on_progress is not None)) from error
         except MemoryError as error:
             self.stop()
-            raise PassingFault(_NO_MEMORY) from error
+            raise TransientError(_NO_MEMORY) from error
         if isinstance(answer, UserError):
             raise answer
         return answer
@@ -110,7 +110,7 @@ class Worker:
             self.stop()
         with _STARTING:
             if self.is_closed:
-                raise PassingFault(Message("tbdesk is closing"))
+                raise TransientError(Message("tbdesk is closing"))
             if self._child is None:
                 context = multiprocessing.get_context("spawn")  # Forking a process that has threads is unsafe.
                 ours, theirs = context.Pipe()
@@ -156,11 +156,13 @@ def _answer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         return error
     except MemoryError as error:
         log_fault(error)
-        return PassingFault(_NO_MEMORY)
+        return TransientError(_NO_MEMORY)
     except Exception as error:
         log_fault(error)
         place = traceback.extract_tb(error.__traceback__)[-1].name
-        return PassingFault(Message("tbdesk failed here ({fault} in {place})", fault=type(error).__name__, place=place))
+        return TransientError(
+            Message("tbdesk failed here ({fault} in {place})", fault=type(error).__name__, place=place)
+        )
 
 
 def _exit_with_parent() -> None:

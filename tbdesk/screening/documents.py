@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tbdesk.domain.errors import PassingFault, UnusableImage
+from tbdesk.domain.errors import TransientError, UnusableImage
 from tbdesk.domain.files import write_whole
 from tbdesk.imaging.discovery import check_is_study
 from tbdesk.imaging.geometry import Overlay
@@ -24,7 +24,7 @@ def dicom_objects(report: PatientReport, heatmap: Overlay | None, picture: np.nd
 
     try:
         picture = picture_of(report, heatmap) if picture is None else picture
-    except PassingFault:
+    except TransientError:
         raise
     except UnusableImage:  # The PACS is still told that this film was not screened.
         picture = np.zeros((1, 1, 3), np.uint8)

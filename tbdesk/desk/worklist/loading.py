@@ -10,7 +10,7 @@ import numpy as np
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.worklist.records import Row, Study
 from tbdesk.domain.annotations import MASK
-from tbdesk.domain.errors import PassingFault, UnusableImage
+from tbdesk.domain.errors import TransientError, UnusableImage
 from tbdesk.domain.files import fingerprint
 from tbdesk.domain.study import Source
 from tbdesk.domain.triage import Outcome
@@ -83,7 +83,7 @@ class Loader:
         before = fingerprint(source.files)
         image = calls.read(self._worker, check_is_study(source, study_id))
         if fingerprint(source.files) != before:
-            raise PassingFault(STILL_WRITTEN)
+            raise TransientError(STILL_WRITTEN)
         return image
 
     def _keep(self, source: Source, done: asyncio.Future[Image]) -> None:

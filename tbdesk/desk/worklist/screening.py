@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tbdesk.desk.people.assessing import settle
 from tbdesk.desk.worklist.records import Records, Row, Study
-from tbdesk.domain.errors import PassingFault, UnusableImage
+from tbdesk.domain.errors import TransientError, UnusableImage
 from tbdesk.domain.files import fingerprint
 from tbdesk.domain.results import NotScreened
 from tbdesk.domain.study import Source
@@ -173,10 +173,10 @@ class Screening:
         mask_path = str(self.ct_masks / f"{study.id}.nii.gz") if self.ct_masks else ""
         try:
             if source.kind == "unreadable":
-                raise PassingFault(source.problem)
+                raise TransientError(source.problem)
             findings = calls.screen(worker, source, models, drawn, mask_path)
             if fingerprint(source.files) != source.fingerprint:
-                raise PassingFault(STILL_WRITTEN)
+                raise TransientError(STILL_WRITTEN)
         except UnusableImage as error:
             if worker.is_closed:
                 return

@@ -13,7 +13,7 @@ import numpy as np
 import xxhash
 
 from tbdesk.domain.annotations import MASK
-from tbdesk.domain.errors import PassingFault, UnusableImage, UserError
+from tbdesk.domain.errors import TransientError, UnusableImage, UserError
 from tbdesk.domain.files import check_writable, replacing
 from tbdesk.domain.language import Message
 from tbdesk.domain.study import Source
@@ -60,7 +60,7 @@ def load(
         assert example.source
         try:
             return loader(example, check_is_study(example.source, example.study_id))
-        except PassingFault as error:
+        except TransientError as error:
             raise UserError(Message("{path}: {cause}", path=example.source.path, cause=error)) from error
         except UnusableImage as error:
             causes.append((Path(example.source.path).name, error))
