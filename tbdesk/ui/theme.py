@@ -18,6 +18,7 @@ OUTCOME_COLOURS = {
     None: QUIET,
 }
 LUNG_COLOURS = ("#4fc3f7", "#9ccc65")
+SCAN_LESION_COLOURS = ("#ffe66d", "#ff8a50")
 LESION_COLOUR = "#ff7ad9"
 RULER_COLOUR = "#ffe66d"
 FINDING_COLOUR = "#ffb454"

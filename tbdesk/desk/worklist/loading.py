@@ -68,11 +68,15 @@ class Loader:
         drawn = records.edits.masks(study.id, study.mask_values) if study else {}
         if isinstance(image, Volume):
             with contextlib.suppress(UnusableImage):
-                return ct_mask(image, drawn), None
+                return ct_mask(image, drawn, records.scan_masks(study) if study else None), None
         stored = records.overlays(study) if study else None
         if isinstance(image, Film) and MASK in drawn:
             return unpack_mask(drawn[MASK])[None], stored.heatmap if stored else None
         return (stored.lungs.mask_on_grid(stored.shape, 1)[None], stored.heatmap) if stored else (None, None)
+
+    def scan_lesions(self, study: Study | None) -> np.ndarray | None:
+        stored = self._desk.records.scan_masks(study) if study else None
+        return stored.lesion_labels() if stored else None
 
     def close(self) -> None:
         self._worker.close()

@@ -42,6 +42,8 @@ class Viewing:
         self.mask: np.ndarray | None = None
         """Slices by rows by columns."""
         self.heatmap: Overlay | None = None
+        self.lesions: np.ndarray | None = None
+        """A scan's ground glass and consolidation, labelled 1 and 2."""
         self.findings: Sequence[Finding] = ()
         self.heart: HeartRatio | None = None
         self.cavities: Sequence[tuple[Cavity, bool]] = ()
@@ -78,8 +80,9 @@ class Viewing:
             self._films[axis] = state, self._cut(image, axis)
         return self._films[axis][1]
 
-    def mask_plane(self, axis: int) -> np.ndarray | None:
-        return None if self.mask is None else _upright(self.mask.swapaxes(0, axis)[self.cursor[axis]], axis)
+    def plane_of(self, labels: np.ndarray, axis: int) -> np.ndarray:
+        """Cuts `mask` or `lesions` where the plane on show cuts the study."""
+        return np.ascontiguousarray(_upright(labels.swapaxes(0, axis)[self.cursor[axis]], axis))
 
     def in_plane(self, axis: int, voxel: Sequence[int]) -> tuple[float, float]:
         """Returns where a voxel lies in the plane's pixels."""

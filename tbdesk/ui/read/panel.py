@@ -92,7 +92,7 @@ class ReadPanel(QWidget):
         self.found.show_marks(marks)
         self.gauge.show_result(result if isinstance(result, Screened) else None)
         self._found.setVisible(bool(marks) or result is not None)
-        self.cavities.refresh()
+        self.cavities.refresh(result)
         self.risks.show_marks(list(words.risks(study, context)) if study else [])
         self._risks.setVisible(study is not None)
         self.tests.show_marks([] if is_blind else list(words.tests(context)))

@@ -10,6 +10,7 @@ from tbdesk.domain.language import tr
 from tbdesk.domain.people.records import GRADES, RIFAMPICIN, SYMPTOMS, TEST_RESULTS, LabTest
 from tbdesk.domain.resistance import describe_mdr
 from tbdesk.domain.results import LungMeasures, Measured, NotScreened, Result, Screened
+from tbdesk.domain.scans import describe_zones
 from tbdesk.domain.tasks import TB_TYPE
 from tbdesk.domain.triage import ADULT_YEARS, Outcome, reason
 from tbdesk.ui.studies.lines import Mark
@@ -134,6 +135,8 @@ def details(desk: Desk, study: Study, result: Result) -> Iterator[str]:
     if study.outcome in (Outcome.TB, Outcome.REVIEW):
         estimate = describe_mdr(study.facts, desk.settings.mdr_rates, scan.mdr if scan else None)
         yield tr("Drug resistance, if TB is confirmed: {estimate}", estimate=estimate)
+    if scan and (zones := describe_zones(scan.zones)):
+        yield "\n".join(zones)
     if scan and (kind := scan.tb_type):
         chances = [f"{tr(TB_TYPE.labels[name])} {percent(chance)}" for name, chance in kind.likeliest_first]
         yield tr(

@@ -105,6 +105,10 @@ class CasePanel(QWidget):
             self.refresh()
 
     def refresh(self) -> None:
+        viewing, study = self.viewer.viewing, self._session.study
+        # A scan's map of lesions is as large as the scan, so it is unpacked only when it is asked for.
+        if self.layers.heatmap and study and viewing and viewing.is_volume and viewing.lesions is None:
+            viewing.lesions = self.loader.scan_lesions(study)
         self.viewer.refresh()
         self.earlier.refresh()
 

@@ -11,7 +11,7 @@ from tbdesk.desk.worklist.viewing import PLANE_NAMES, SLABS, Viewing
 from tbdesk.domain.language import tr
 from tbdesk.imaging import rendering
 from tbdesk.imaging.film import Film
-from tbdesk.ui.theme import ACCENT, LUNG_COLOURS
+from tbdesk.ui.theme import ACCENT, LUNG_COLOURS, SCAN_LESION_COLOURS
 
 _Align = Qt.AlignmentFlag
 _OPPOSITES = dict(zip("LRAPHF", "RLPAFH", strict=True))
@@ -83,13 +83,12 @@ class PlanePainter:
                 )
                 self._heat = (heatmap, placed, size), _coloured(levels, _HEAT)
             painter.drawImage(target, self._heat[1])
-        if (layers.mask or layers.mask_filled) and (mask := viewing.mask_plane(axis)) is not None:
-            _paint_mask(
-                painter,
-                target,
-                rendering.sampled(np.ascontiguousarray(mask), _matrix(placed), size, smooth=False),
-                layers.mask_filled,
-            )
+        if viewing.lesions is not None and layers.heatmap and not layers.is_blind:
+            labels = rendering.sampled(viewing.plane_of(viewing.lesions, axis), _matrix(placed), size, smooth=False)
+            _paint_labels(painter, target, labels, SCAN_LESION_COLOURS, filled=True)
+        if viewing.mask is not None and (layers.mask or layers.mask_filled):
+            labels = rendering.sampled(viewing.plane_of(viewing.mask, axis), _matrix(placed), size, smooth=False)
+            _paint_labels(painter, target, labels, LUNG_COLOURS, layers.mask_filled)
 
 
 def draw_captions(
@@ -181,16 +180,17 @@ def draw_text(painter: QPainter, area: QRect, alignment: Qt.AlignmentFlag, text:
         painter.drawText(area, alignment, text)
 
 
-def _paint_mask(painter: QPainter, target: QRect, sides: np.ndarray, filled: bool) -> None:
-    is_edge = cv2.morphologyEx(sides, cv2.MORPH_GRADIENT, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > 0
+def _paint_labels(painter: QPainter, target: QRect, labels: np.ndarray, names: tuple[str, str], filled: bool) -> None:
+    """Outlines the labels 1 and 2. Each has two entries in the colour table: its inside, then its edge."""
+    is_edge = cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > 0
     colours = [0]
-    for name in LUNG_COLOURS:
+    for name in names:
         colour = QColor(name)
         colours += [
             QColor(colour.red(), colour.green(), colour.blue(), _FILL_ALPHA if filled else 0).rgba(),
             colour.rgba(),
         ]
-    painter.drawImage(target, _coloured(sides * 2 - (sides > 0).view(np.uint8) * ~is_edge, colours))
+    painter.drawImage(target, _coloured(labels * 2 - ((labels > 0) & ~is_edge).view(np.uint8), colours))
 
 
 def _coloured(levels: np.ndarray, colours: list[int]) -> QImage:
