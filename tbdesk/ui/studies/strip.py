@@ -64,5 +64,5 @@ class Strip(QFrame):
                 paint_thumbnail(painter, frame, self._thumbnails.of(study.row), stand_in(study.row))
             button.setIcon(QIcon(picture))
 
-    def _choose(self, number: int, is_checked: bool) -> None:
-        self.chosen.emit(self.studies[number] if is_checked else None)
+    def _choose(self, number: int) -> None:
+        self.chosen.emit(self.studies[number] if self.buttons[number].isChecked() else None)
