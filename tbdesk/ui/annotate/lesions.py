@@ -153,10 +153,13 @@ class LesionPanel(QWidget):
                 for kind, key in KIND_KEYS.items()
             ),
         )
-        for modifier, reshape in (("Alt", grips.moved), ("Ctrl+Shift", grips.stretched)):
-            for arrow, way in _ARROWS.items():
-                keys = f"{modifier}+{arrow}"
-                add(None, Action(keys, keys, partial(self._nudge, reshape, *way), keys, repeats=True))
+        for modifier, title, reshape in (
+            ("Ctrl+Shift", tr("Move the chosen lesion"), grips.moved),
+            ("Alt+Shift", tr("Resize the chosen lesion"), grips.stretched),
+        ):
+            keys = {f"{modifier}+{arrow}": partial(self._nudge, reshape, *way) for arrow, way in _ARROWS.items()}
+            arrows = (Action(key, title, nudge, key, repeats=True) for key, nudge in keys.items())
+            self._actions.add_family(Menu.LABEL, f"{modifier}+← ↑ ↓ →", title, *arrows)
 
     def _size(self) -> tuple[int, int] | None:
         viewing = self._pane.case.viewer.viewing
