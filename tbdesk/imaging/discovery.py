@@ -1,5 +1,6 @@
 """Finds the studies in folders, from names and headers alone."""
 
+import functools
 import os
 import stat
 from collections import defaultdict
@@ -13,7 +14,7 @@ from tbdesk.domain.files import fingerprint
 from tbdesk.domain.language import Message
 from tbdesk.domain.study import Header, Source
 from tbdesk.imaging.formats.gathering import Gatherer, counting_order, is_system_file, is_system_folder
-from tbdesk.imaging.formats.recognising import is_named_image, may_hold_a_film, recognise, unreadable
+from tbdesk.imaging.formats.recognising import DOCUMENT_SUFFIXES, is_named_image, may_hold_a_film, recognise, unreadable
 from tbdesk.imaging.formats.zips import Listing, list_zip, opener, parts
 
 STILL_WRITTEN = Message("The file was still being written")
@@ -101,8 +102,8 @@ def describe(path: str) -> Source | None:
         if not stat.S_ISREG(status.st_mode):
             cause = Message("Named as an image, but not an ordinary file")
             return unreadable(path, cause, mark) if is_named_image(path) else None
-        with open(path, "rb") as file:
-            source = recognise(path, file, status.st_size)
+        is_document = path.lower().endswith(DOCUMENT_SUFFIXES)
+        source = (_recognise_document if is_document else _recognise)(path, status.st_size, mark)
     except OSError as error:
         return unreadable(path, cannot_open(error).message, mark) if may_hold_a_film(path) else None
     if source is None or len(source.files) == 1:
@@ -187,6 +188,15 @@ def cannot_open(error: OSError) -> TransientError:
     if isinstance(error, FileNotFoundError):
         return TransientError(Message("The file is missing"))
     return TransientError(Message("The file cannot be read ({cause})", cause=error.strerror))
+
+
+def _recognise(path: str, size: int, _fingerprint: str) -> Source | None:
+    with open(path, "rb") as file:
+        return recognise(path, file, size)
+
+
+# A document has to be read through, and the window looks at its folders every few seconds.
+_recognise_document = functools.lru_cache(20_000)(_recognise)
 
 
 def _zip_listing(path: str) -> Listing | None:

@@ -25,6 +25,7 @@ _ARCHIVE_SIGNATURES = (b"7z\xbc\xaf\x27\x1c", b"Rar!\x1a\x07")
 _PACKED_TEXT_SUFFIXES = (".raw.gz", ".csv.gz", ".txt.gz", ".log.gz", ".json.gz")
 _OFFICE_SUFFIXES = (".docx", ".pptx", ".odt", ".odp")
 _OLD_DOCUMENT_SUFFIXES = (".doc", ".ppt", ".rtf", ".eml", ".msg")
+DOCUMENT_SUFFIXES = (".pdf", *_OFFICE_SUFFIXES, *_OLD_DOCUMENT_SUFFIXES)
 _FIRST_DICOM_GROUPS = (b"\x02\x00", b"\x08\x00", b"\x00\x08")
 _DATA_FILE = re.compile(rb"^(?:ElementDataFile\s*=|data ?file:)\s*(.+?)\s*$", re.MULTILINE | re.IGNORECASE)
 _START_BYTES = 4096
