@@ -1,5 +1,6 @@
 """Zips, documents, pictures with several pages, masks in colours, and scans' files."""
 
+import base64
 import io
 import os
 import tarfile
@@ -202,3 +203,24 @@ def test_a_full_disk_leaves_no_mask(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="Cannot write"):
         write_labels((SLAB > 0).view(np.uint8), grid, str(tmp_path / "masks" / "m.nii.gz"))
     assert not list((tmp_path / "masks").iterdir())
+
+
+# No encoder of HEIC has a licence that suits, so this drawing is kept: 96 x 64 px, to be turned clockwise, with a
+# square of 200 at the top left, 0 beside it, and 100 below.
+HEIC = base64.b64decode(
+    "AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAaFtZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAAAAAAAAAAADRpbG9jAAAA"
+    "AERAAAIAAQAAAAABxQABAAAAAAAAACsAAgAAAAAB8AABAAAAAAAAACQAAAA4aWluZgAAAAAAAgAAABVpbmZlAgAAAAABAABodmMxAAAAABVpbmZl"
+    "AgAAAQACAABFeGlmAAAAAA5waXRtAAAAAAABAAAA4GlwcnAAAADAaXBjbwAAAHhodmNDAQNwAAAAkAAAAAAAHvAA/P34+AAADwNgAAEAGEABDAH/"
+    "/wNwAAADAJAAAAMAAAMAHroCQGEAAQArQgEBA3AAAAMAkAAAAwAAAwAeoDCBBZbqSSmubgIaDAgAAAMAyAAAAwAIQGIAAQAHRAHBcrAiQAAAABNj"
+    "b2xybmNseAABAA0ABoAAAAAUaXNwZQAAAAAAAABgAAAAQAAAABBwaXhpAAAAAAMICAgAAAAJaXJvdAMAAAAYaXBtYQAAAAAAAAABAAEFgQIDBIUA"
+    "AAAaaXJlZgAAAAAAAAAOY2RzYwACAAEAAQAAAFdtZGF0AAAAJygBr1j4gZJfF/c8Le//6P/Vf//VO1J1cj2KoKJK9bBGZ1V8iI3nQAAAAAZFeGlm"
+    "AABNTQAqAAAACAABARIAAwAAAAEABgAAAAAAAA=="
+)
+
+
+def test_heic_is_read_and_turned(tmp_path):
+    (tmp_path / "IMG_1").write_bytes(HEIC)
+    assert np.abs(opened(tmp_path / "IMG_1").pixels[16::32, 16::32] - [[100, 200], [100, 0], [100, 0]]).max() < 5
+    (tmp_path / "IMG_1").write_bytes(HEIC[:-40])
+    with pytest.raises(UnusableImage, match="cut short"):
+        opened(tmp_path / "IMG_1")
