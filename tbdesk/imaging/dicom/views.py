@@ -31,7 +31,7 @@ _LATERAL = re.compile(r"\b([LR]?LAT|LATERAL\w*|PROFIL\w*|PERFIL|SEITL\w*|БОК\
 _LATERAL_POSITIONS = ("LL", "RL")
 _OTHER_VIEW = re.compile(
     r"\b([LR]LD|[LR][LAP]O|OBL|OBLI[QC]\w*|DECUB|(LAT\w*|LEFT|RIGHT) DECUB\w*|DECUB\w* (LAT\w*|LEFT|RIGHT)"
-    r"|DECUBITUS$|LORDO\w*|APICAL|AXIAL|TANGENTIAL|SWIMMER\w*)\b"
+    r"|DECUBITUS$|LORDO\w*|APICAL|AXIAL|TANGENTIAL|MLO|X-?TABLE|SWIMMER\w*)\b"
 )
 _CHEST = re.compile(
     r"CHEST|CXR|TH?ORAX|\bTH?ORAC|LUNG|PULM|POUMON|POLMON|POITRINE|PECHO|PEITO|HEART|MEDIASTIN|\bDADA\b"
@@ -64,10 +64,13 @@ def named_view(dataset: Dataset) -> NamedView:
         named += _other_postures(items(code, "ViewModifierCodeSequence"))
     for code in items(dataset, "PatientOrientationCodeSequence"):
         named += _other_postures(items(code, "PatientOrientationModifierCodeSequence"))
-    # A study's description covers all its films, and often names only the lateral that was added.
     named += [NamedView(_view_in(words), words, is_described=True) for words in _descriptions(dataset)]
     if re.search(r"(^|\\)[AP]", orientation := text(dataset, "PatientOrientation").upper()):
         named.append(NamedView("lateral", f"Patient Orientation {orientation}", is_described=True))
+    # A study's description covers all its films, so it counts only if nothing else names a view.
+    if not any(each.view for each in named):
+        described = (text(dataset, keyword) for keyword in ("ImageComments", "StudyDescription"))
+        named += [NamedView(_view_in(words), words, is_described=True) for words in described]
     frontal = [each for each in named if each.view in ("ap", "pa")]
     others = [each for each in named if each.view in ("lateral", "other")]
     return next(iter(others + frontal), NamedView())
