@@ -1,5 +1,6 @@
 """What a DICOM header says of the patient, the view and the machine."""
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
@@ -42,6 +43,8 @@ def test_identifiers_and_the_machine(tmp_path):
     [
         ({}, ""),
         ({"ViewPosition": "PA", "StudyDescription": "Chest lateral"}, "pa"),
+        ({"StudyDescription": "Chest lateral"}, "lateral"),
+        ({"StudyDescription": "Chest, 2 views, frontal and lateral"}, ""),
         ({"ViewPosition": "ap"}, "ap"),
         ({"ViewPosition": "LL"}, "lateral"),
         ({"ViewPosition": "RLD"}, "other"),
@@ -95,11 +98,12 @@ def test_age(tmp_path, stated, born, years):
     assert header(tmp_path, PatientAge=stated, PatientBirthDate=born, StudyDate="20240601").age == years
 
 
-def test_a_corrected_header_leaves_the_same_study(tmp_path):
+@pytest.mark.parametrize("syntax", [pydicom.uid.ImplicitVRLittleEndian, pydicom.uid.DeflatedExplicitVRLittleEndian])
+def test_a_corrected_header_leaves_the_same_study(tmp_path, syntax):
     path = dicom(tmp_path / "a.dcm", PIXELS, PatientID="P1", SOPInstanceUID="1.3")
     study_id, source = identified(describe_image(path))
     corrected = pydicom.dcmread(path)
-    corrected.PatientID, corrected.file_meta.TransferSyntaxUID = "P100", pydicom.uid.ImplicitVRLittleEndian
+    corrected.PatientID, corrected.file_meta.TransferSyntaxUID = "P100", syntax
     corrected.save_as(path)
     assert source.image_key
     assert identified(describe_image(path))[1].image_key == source.image_key
@@ -225,3 +229,13 @@ def test_no_value_is_dropped_without_a_word(tmp_path_factory, keyword, text):
     film = read(source)
     is_used = source.header.age is not None or source.header.date or film.spacing_mm or film.curves
     assert is_used or any(dictionary_description(keyword) in note for note in film.notes)
+
+
+def test_a_compressed_film_keeps_its_key_under_another_name(tmp_path):
+    def key(pixels, patient_id):
+        frame, tags = imagecodecs.jpegls_encode(pixels), {"PatientID": patient_id, "SOPInstanceUID": "1.3"}
+        path = dicom(tmp_path / "a.dcm", pixels, pydicom.uid.JPEGLSLossless, frame, **tags)
+        return identified(describe_image(path))[1].image_key
+
+    noisy = np.random.default_rng(0).permuted(PIXELS)
+    assert "" != key(noisy, "P1") == key(noisy, "P100") != key(noisy + 1, "P1")

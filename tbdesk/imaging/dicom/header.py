@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 import pydicom
 import xxhash
 from pydicom import Dataset, uid
+from pydicom.dataelem import RawDataElement
 
 from tbdesk.domain.study import Header, Modality
 from tbdesk.imaging.dicom.ages import Age, Period, age_at, parse_age, parse_date
@@ -24,6 +25,8 @@ _MODALITIES: dict[str, Modality] = {
     "CT": "ct",
     "MR": "mr",
 }
+_PLAIN = (uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian)
+_BLOCK_BYTES = 2**20
 OWN_MAKE = "tbdesk"
 """The manufacturer of the results that tbdesk writes."""
 
@@ -49,9 +52,18 @@ def open_dataset(file: str | BinaryIO, with_pixels: bool = True) -> Dataset:
 def image_digest(file: BinaryIO) -> bytes:
     """Returns a hash of a file's instance UID and stored pixels; nothing if it lacks either."""
     try:
-        dataset = pydicom.dcmread(file, force=True, specific_tags=["SOPInstanceUID", "PixelData"])
-        instance, stored = text(dataset, "SOPInstanceUID"), dataset.PixelData
-        return xxhash.xxh3_128_digest(stored, xxhash.xxh3_64_intdigest(instance.encode())) if instance else b""
+        dataset = pydicom.dcmread(file, 1024, force=True, specific_tags=["SOPInstanceUID", "PixelData"])
+        if not (instance := text(dataset, "SOPInstanceUID")):
+            return b""
+        digest = xxhash.xxh3_128(seed=xxhash.xxh3_64_intdigest(instance.encode()))
+        pixels = dataset.get_item("PixelData", keep_deferred=True)
+        if isinstance(pixels, RawDataElement) and dataset.file_meta.get("TransferSyntaxUID") in _PLAIN:
+            file.seek(pixels.value_tell)
+            for done in range(0, pixels.length, _BLOCK_BYTES):  # In blocks, so that a large film is not held.
+                digest.update(file.read(min(_BLOCK_BYTES, pixels.length - done)))
+        else:
+            digest.update(dataset.PixelData)
+        return digest.digest()
     except Exception:  # It is damaged, which reading it will report.
         return b""
 
