@@ -32,6 +32,8 @@ def stated_person(statement: Statement, day: str) -> Person:
     if len(born) == 4:  # With only the year, the lowest age that it allows keeps a child a child.
         ages.append(float(max(int(day[:4]) - int(born) - 1, 0)))
         born = ""
+    elif born and ages and 0 <= ages[0] - (Person(birth_date=born).age_on(day) or 0) < 1:
+        ages = []  # It adds nothing to the birth date.
     return Person(
         identifiers=() if is_placeholder(value) else (Identifier(value, fields.get("issuer", "")),),
         name=fields.get("name", ""),

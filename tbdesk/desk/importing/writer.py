@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import xxhash
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.importing.annotations import ANSWER_TEXTS, RISKS, joint_risk
+from tbdesk.desk.importing.annotations import ANSWER_TEXTS, RISKS
 from tbdesk.desk.importing.identities import Matcher, UnsettledRow, described, latest_day, stated_person
 from tbdesk.desk.importing.results import enter_test, in_order, lab_test
 from tbdesk.desk.people.edit import Edit, WouldMove
@@ -17,7 +17,7 @@ from tbdesk.domain.annotations import AGE, PATIENT_ID
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message
 from tbdesk.domain.people.identity import Likeness, ages_disagree, compare_names
-from tbdesk.domain.people.records import SYMPTOMS, Chart, LabTest, Person, Visit, today
+from tbdesk.domain.people.records import SYMPTOMS, Chart, LabTest, Person, Visit, any_yes, today
 from tbdesk.domain.study import Source
 from tbdesk.sheets.statements import Statement
 from tbdesk.sheets.words import split_words
@@ -278,14 +278,17 @@ class RowWriter:
         person = replace(chart.person, **wanted.person)
         visits = {visit.id: replace(visit, **wanted.visits.get(visit.id, {})) for visit in chart.visits}
         for visit_id, risk in sorted(wanted.joint_risks, key=lambda pair: pair[1]):
-            answers = {name: getattr(visits[visit_id] if name == "contact" else person, name) for name in RISKS}
-            if risk != joint_risk({name: ANSWER_TEXTS[answer] for name, answer in answers.items()}):
+            answers = (getattr(visits[visit_id] if name == "contact" else person, name) for name in RISKS)
+            if risk != ANSWER_TEXTS[any_yes(answers)]:
                 person = replace(person, other_risk=risk == "yes")
         if person != chart.person:
             self._edit.update(person)
         for visit in chart.visits:
-            if visits[visit.id] != visit:
-                self._edit.update(visits[visit.id])
+            new = visits[visit.id]
+            if visit.symptoms is None and new.has_symptoms == replace(new, symptoms=None).has_symptoms:
+                new = replace(new, symptoms=None)  # The symptoms by name say as much.
+            if new != visit:
+                self._edit.update(new)
 
     def _store_tests(self, person_id: str, wanted: _Wanted) -> None:
         in_sheet = [test for _, test in wanted.tests]
