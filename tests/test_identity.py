@@ -1,3 +1,5 @@
+import random
+import string
 from dataclasses import replace
 
 import pytest
@@ -106,10 +108,13 @@ def test_a_film_with_only_a_shared_id_joins_neither_person_and_a_later_film_does
     assert len(van.people.with_id("p9")) == 3
 
 
-def test_an_id_that_a_crowd_shares_makes_no_more_pairs(van):
-    films = [van.film("CAMP", name=f"Guest {number}") for number in range(40)]
-    assert not films[-1].is_unsure
-    assert van.film("CAMP", name="Guest 39").person_id == films[-1].person_id
+def test_a_queue_number_that_is_used_every_day_still_finds_its_people(van):
+    names = ["".join(random.Random(number).choices(string.ascii_lowercase, k=12)) for number in range(40)]
+    films = [van.film("17", name=name) for name in names]
+    assert len({film.person_id for film in films}) == 40
+    assert van.film("17", name=names[0]).person_id == films[0].person_id
+    van.register("17", name="Okelo Sam", cough=True)
+    assert outcomes(van.film("17", name="Okello Sam")) == ["review"]
 
 
 def test_a_film_joins_whoever_was_registered_for_it(van):
@@ -169,6 +174,8 @@ def test_a_header_saved_again_is_the_same_study_with_its_person(van, desk):
     assert van.film("P9", name="Okello Sam", image_key="k") is study
     assert (study.header.name, study.fields) == ("Okello Sam", {"label:tb": "tb"})
     van.result(study, "positive")
+    van.film("P9", name="Okelloh Sam", image_key="k")
+    assert van.film("P9", name="Okelloh Sam").person_id == study.person_id
     other = van.film("P10", name="Okello Sam")
     assert van.film("P10", name="Okello Sam", image_key="k") is study
     assert (outcomes(study, other), study.header.patient_id, study.has_wrong_id) == (["tb", "review"], "P9", True)

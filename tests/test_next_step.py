@@ -56,7 +56,7 @@ def test_from_the_queue_to_treatment_and_a_late_resistant_result(van):
     assert [test.result for test in van.chart(person).tests] == ["invalid", "positive", "positive"]
 
 
-@pytest.mark.parametrize("close", ["clear", "not_tb", "lost", "treatment"])
+@pytest.mark.parametrize("close", ["clear", "not_tb", "treatment"])
 @pytest.mark.parametrize(
     ("news", "expected"),
     [
@@ -86,6 +86,25 @@ def test_a_reader_cannot_overrule_the_laboratory(van, result, step):
     van.result(study, result)
     van.decide(study, "clear")
     assert van.step(study) == step
+
+
+@pytest.mark.parametrize("left", ["lost", "refused", "transferred"])
+def test_someone_who_left_untreated_is_due_for_treatment_when_they_come_back(van, left):
+    study = van.film("A")
+    van.result(study, "positive")
+    van.end(study, left)
+    van.decide(study, "clear")
+    assert van.step(study) == "none"
+    van.decide(van.film("A", date="2026-09-01"), "clear")
+    assert van.step(study) == "treat"
+
+
+def test_a_specimen_number_used_again_a_year_later_is_a_new_test(van):
+    person = van.register("A", date="2025-03-01")
+    van.result(person, "positive", specimen="17", reported="2025-03-02")
+    van.end(person, "treatment", date="2025-03-03")
+    van.result(person, "positive", specimen="17")
+    assert van.step(person) == "treat"
 
 
 def test_clearing_one_film_answers_no_other_film_or_later_visit(van):

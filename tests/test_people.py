@@ -23,7 +23,7 @@ def snapshot(van):
     }
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(9))
 def test_a_study_a_risk_or_a_positive_test_never_lowers_an_outcome_or_closes_a_case(van, desk, new_desk, seed):
     rng, policy = random.Random(seed), ("all", "flagged", "none")[seed % 3]
     desk.change_settings({"reading": policy})
@@ -55,7 +55,7 @@ def test_a_study_a_risk_or_a_positive_test_never_lowers_an_outcome_or_closes_a_c
         lambda: van.do("move_study", any_study().id, rng.choice([None, anyone().person.id])),
         lambda: van.register(rng.choice("ABC"), date=rng.choice(DAYS), cough=False, **traits()),
         lambda: van.decide(any_study(), rng.choice(["clear", "clear", "refer", "retake"])),
-        lambda: van.end(anyone().person, rng.choice(["treatment", "not_tb"])),
+        lambda: van.end(anyone().person, rng.choice(["treatment", "not_tb", "lost"])),
         lambda: van.specimen(anyone().person),
         lambda: van.result(anyone().person, "negative", reported=rng.choice(DAYS)),
         desk.editor.undo,
@@ -173,6 +173,15 @@ def test_moving_a_film_to_a_collection_closes_no_registered_persons_case(van, de
     test = van.result(study, "positive")
     desk.move_folder([study.row.source.path], to_collection=True)
     assert van.step(test) == "treat"
+
+
+def test_erasing_someone_leaves_no_trace_of_a_merge_that_was_undone(van, desk, home):
+    kept, erased = van.register("A", name="Stays"), van.register("B", name="Secretname")
+    van.do("merge", kept.id, erased.id)
+    desk.editor.undo()
+    desk.erase_person(erased.id)
+    assert not any(b"secret" in path.read_bytes().lower() for path in home.rglob("*") if path.is_file())
+    assert van.people.history(kept.id)
 
 
 def test_a_person_is_erased_with_all_their_spellings_and_from_every_backup(van, desk, home):

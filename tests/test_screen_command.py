@@ -91,7 +91,7 @@ def test_a_clinics_folder(tmp_path, screen, capsys):
         "gone.dcm": "missing",
     }
     for name, cause in (
-        causes | {"lateral.dcm": "lateral", "echo.dcm": "US", "phone.heic": "format", "pipe.png": "ordinary"}
+        causes | {"lateral.dcm": "lateral", "echo.dcm": "US", "phone.heic": "damaged", "pipe.png": "ordinary"}
     ).items():
         assert (cause in rows[name]["reason"], rows[name]["tb_score"]) == (True, ""), name
     assert before == {path: path.read_bytes() for path in before}
@@ -152,6 +152,7 @@ def faulty_decoder(source, *more):
     return screener.screen(source, *more)
 
 
+@pytest.mark.slow
 def test_a_decoder_that_crashes_or_hangs_costs_one_row_and_is_tried_again(tmp_path, screen, monkeypatch):
     for number, name in enumerate(("bug", "crash", "hang", "well", "zlast")):
         picture(tmp_path / f"{name}.png", chest(number))

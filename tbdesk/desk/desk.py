@@ -16,6 +16,7 @@ from tbdesk.desk.worklist.listing import LONGEST_COPY_S, Listing, rows_under
 from tbdesk.desk.worklist.records import Records, Row, Study
 from tbdesk.desk.worklist.screening import Screening, worker_count
 from tbdesk.domain.errors import UserError
+from tbdesk.domain.files import fingerprint
 from tbdesk.domain.language import Message, tr
 from tbdesk.domain.people.steps import NextStep
 from tbdesk.domain.study import Source
@@ -50,7 +51,8 @@ class Desk:
         self.screening = Screening(self.records, self._threads, self.catch_up, lambda: self.on_change(()))
         self.on_change: Callable[[Collection[Study]], None] = lambda studies: None
         """Called with the studies that changed; with none when only the rows or the progress did."""
-        self._erased: set[Source] = set()
+        self._erased: set[tuple[tuple[str, str], str]] = set()
+        """The key and fingerprint of each file that must not bring an erased person back while this desk is open."""
         self.opened = Listing(self.records, self.run, self._erased, self.screening.add, lambda: self.on_change(()))
         self.fed = Listing(self.records, self.run, self._erased, self._screen_new, lambda: self.on_change(()))
         """What the X-ray machine has sent, or saved in the watched folder."""
@@ -109,7 +111,10 @@ class Desk:
 
     def move_folder(self, paths: Sequence[Path], to_collection: bool) -> int:
         """Moves the studies under `paths` to a collection, or into the programme, and returns how many moved."""
-        rows = rows_under(self.records, [Path(os.path.abspath(path)) for path in paths])
+        paths = [Path(os.path.abspath(path)) for path in paths]
+        if all(any(map(opened.is_relative_to, paths)) for opened in self.paths):
+            self.opened.is_for_training = to_collection  # For the films that are still to be listed.
+        rows = rows_under(self.records, paths)
         for row in rows:
             row.is_for_training = to_collection
         moving = {row.study.id for row in rows if row.study and row.study.is_in_collection != to_collection}
@@ -172,7 +177,8 @@ class Desk:
     def _erase(self, studies: Collection[Study], person_ids: Collection[str]) -> None:
         from tbdesk.desk.feed.inbox import received_files  # pydicom is slow to load.
 
-        self._erased.update(row.source for row in self.records.rows.values() if row.study in studies)
+        sources = [row.source for row in self.records.rows.values() if row.study in studies]
+        self._erased.update((source.key, fingerprint(source.files)) for source in sources)
         try:
             files = received_files(self.records, studies)
             backups.erase(self.database, [study.id for study in studies], person_ids, files)

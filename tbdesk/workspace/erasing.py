@@ -30,6 +30,9 @@ def erase_rows(connection: Connection, study_ids: Collection[str], person_ids: C
     column(f"DELETE FROM study_states WHERE person_id {AMONG}", people)
     for table in PERSON_TABLES:
         column(f"DELETE FROM {table} WHERE person_id {AMONG}", people)
+    # After a merge or a move that was taken back, someone else's history tells of them.
+    for key in (*people, *study_ids):
+        connection.execute("DELETE FROM record_edits WHERE instr(old, ?1) OR instr(new, ?1)", [json.dumps(key)])
     column(f"DELETE FROM pairs WHERE data ->> 'other_id' {AMONG}", people)
     column("INSERT OR IGNORE INTO stale_cases SELECT value FROM json_each(?)", (owners | partners) - people)
     new_generation(connection)

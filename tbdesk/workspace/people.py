@@ -31,7 +31,7 @@ from tbdesk.workspace.database import Database
 
 R = TypeVar("R", bound=Record)
 MOST_HOLDERS = 20
-"""An ID that more people than this share is a placeholder in all but name."""
+"""Bounds the comparisons for an ID that is used again and again, as a number in each day's queue is."""
 ASSESSED_MODELS = "assessed_models"
 """The setting that names the models whose results the follow-up goes by."""
 AMONG = "IN (SELECT value FROM json_each(?))"
@@ -112,13 +112,12 @@ class PeopleStore:
         return [site for (site,) in self._database.query(sql)]
 
     def holders(self, value: str, name: str = "") -> list[Person]:
-        """Returns those who have this patient ID from any issuer. Of a crowd, it returns only those with this name."""
-        sql = "SELECT data FROM identifiers JOIN people ON people.id = identifiers.person_id WHERE key = ?"
-        rows = self._database.query(f"{sql} LIMIT {MOST_HOLDERS + 1}", [id_key(value)])
-        if len(rows) > MOST_HOLDERS:
-            sql += f" AND name = ? AND name != '' LIMIT {MOST_HOLDERS}"
-            rows = self._database.query(sql, [id_key(value), name_key(name)])
-        return [decode(Person, text) for (text,) in rows]
+        """Returns those who have this ID from any issuer. Of a crowd, it returns the latest and those of this name."""
+        sql = "SELECT data FROM people WHERE number IN (SELECT rank FROM identifiers WHERE key = ?1 {} LIMIT ?2)"
+        rows = self._database.query(sql.format("ORDER BY rank DESC"), (id_key(value), MOST_HOLDERS))
+        if len(rows) == MOST_HOLDERS and (key := name_key(name)):
+            rows += self._database.query(sql.format("AND name = ?3"), (id_key(value), MOST_HOLDERS, key))
+        return [decode(Person, text) for (text,) in dict.fromkeys(rows)]
 
     def is_in_programme(self, person: Person) -> bool:
         sql = "SELECT 1 FROM filings WHERE person_id = ? AND NOT data ->> 'is_in_collection' LIMIT 1"
@@ -188,7 +187,8 @@ class PeopleStore:
         query("DELETE FROM search_texts WHERE person_id = ?", [person.id])
         if not is_deleted:
             for key in {id_key(each.value) for each in real_identifiers(person)}:
-                query("INSERT INTO identifiers VALUES (?, ?, ?)", (key, name_key(person.name), person.id))
+                sql = "INSERT INTO identifiers SELECT ?, number, ?, id FROM people WHERE id = ?"
+                query(sql, (key, name_key(person.name), person.id))
             words = plain_words(" ".join((person.name, *person.other_names, person.village)))
             # A number is found however it was spaced.
             words += ["".join(plain_words(text)) for text in (person.phone, *(each[0] for each in person.identifiers))]

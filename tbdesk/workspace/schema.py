@@ -91,10 +91,11 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             id INTEGER PRIMARY KEY AUTOINCREMENT, person_id TEXT NOT NULL, kind TEXT NOT NULL,
             old TEXT NOT NULL, new TEXT NOT NULL, reader TEXT NOT NULL, made TEXT NOT NULL)""",
         "CREATE INDEX record_edits_of_person ON record_edits (person_id)",
-        # For looking people up.
+        # For looking people up. `rank` is the person's `number`.
         """CREATE TABLE identifiers (
-            key TEXT NOT NULL, name TEXT NOT NULL, person_id TEXT NOT NULL,
-            PRIMARY KEY (key, name, person_id)) WITHOUT ROWID""",
+            key TEXT NOT NULL, rank INTEGER NOT NULL, name TEXT NOT NULL, person_id TEXT NOT NULL,
+            PRIMARY KEY (key, rank)) WITHOUT ROWID""",
+        "CREATE INDEX identifiers_by_name ON identifiers (key, name)",
         "CREATE INDEX identifiers_of_person ON identifiers (person_id)",
         "CREATE TABLE search_texts (person_id TEXT NOT NULL UNIQUE, text TEXT NOT NULL)",
         # What follows from the records: see cases.py.

@@ -9,7 +9,7 @@ from tbdesk.desk.people.edit import Edit
 from tbdesk.desk.people.undoing import reverse
 from tbdesk.desk.people.writer import Writer
 from tbdesk.desk.worklist.records import Records, Study
-from tbdesk.domain.annotations import Change
+from tbdesk.domain.annotations import PERSON_FIELDS, Change
 from tbdesk.domain.language import Message
 from tbdesk.domain.people.records import RecordChange
 from tbdesk.domain.study import Source
@@ -76,6 +76,8 @@ class Editor:
     def restore_to_before(self, study: Study, edits: Sequence[FieldEdit]) -> None:
         """Takes back `edits`, the newest part of the study's history, as one new edit."""
         before = {edit.change.field: edit.change.old for edit in edits}
+        if study.state.facts:  # What an older release kept here is in its person's records now, with their own history.
+            before = {field: value for field, value in before.items() if field not in PERSON_FIELDS}
         self.apply(Change(study.id, field, study.fields.get(field, ""), value) for field, value in before.items())
 
     def forget_steps(self) -> None:

@@ -4,6 +4,7 @@ A film in a collection keeps its facts as fields of the study, as every film did
 person, those fields become that person's records. That is also how an older workspace is carried over.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -29,6 +30,7 @@ from tbdesk.domain.people.identity import id_key, is_placeholder
 from tbdesk.domain.people.records import Decision, Ending, Filing, LabTest, Person, Visit, any_yes
 from tbdesk.domain.study import Header
 from tbdesk.workspace.edits import HeldField
+from tbdesk.workspace.people import MOST_HOLDERS
 
 VISIT_FIELDS = ("symptoms", "contact")
 
@@ -158,8 +160,8 @@ def _pair_those_once_joined(writer: Writer, study_ids: Sequence[str], fields: Ma
         if len(group) > 1 and all(len(set(values) - {""}) <= 1 for values in traits):
             owners = {study_id: writer.need(Filing, study_id).person_id for study_id, _ in group}
             told = {owners[each] for each in owners if fields.get(each, {}).keys() - IDENTITY_FIELDS - {READING}}
-            for person_id in told:
-                for other_id in set(owners.values()):
+            if len(people := set(owners.values())) <= MOST_HOLDERS:  # More, and the ID was a placeholder.
+                for person_id, other_id in itertools.product(told, people):
                     writer.pair(person_id, other_id)
 
 

@@ -128,7 +128,12 @@ class Edit:
 
     def take_specimen(self, person_id: str, kind: str = "Xpert", specimen: str = "", taken: str = "") -> LabTest:
         number = specimen.strip() or entries.next_specimen_number(self._writer)
-        return self.add_result(LabTest(person_id=person_id, kind=kind, specimen=number, taken=taken or today()))
+        test = self.add_result(LabTest(person_id=person_id, kind=kind, specimen=number, taken=taken or today()))
+        if not test.is_awaited:
+            raise UserError(
+                Message("The specimen {number} has a result already. Give the new one another number", number=number)
+            )
+        return test
 
     def add_result(self, test: LabTest) -> LabTest:
         check_record(test)
@@ -142,6 +147,8 @@ class Edit:
             self.set_collection([decision.study_id], False)
             place = self._writer.need(Filing, decision.study_id)
             decision = replace(decision, person_id=place.person_id, visit_id=place.visit_id)
+        if decision.verdict in ("refer", "diagnose"):  # Their case stays open, wherever their films are moved.
+            self._registered(decision.person_id)
         return entries.add_decision(self._writer, decision)
 
     def end(self, ending: Ending) -> Ending:
@@ -307,6 +314,8 @@ class Edit:
 def _with_stated(held: Stated, stated: Stated) -> Stated:
     """Returns `held` with every value that `stated` gives. An empty value changes nothing."""
     given = {each.name: getattr(stated, each.name) for each in fields(stated) if each.name not in _BOOK_KEEPING}
+    if given.get("age") is None:
+        given.pop("age_date", None)
     return replace(held, **{name: value for name, value in given.items() if value not in (None, "")})
 
 

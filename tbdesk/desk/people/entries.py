@@ -90,10 +90,11 @@ def _may_be_one_test(chart: Chart, held: LabTest, new: LabTest) -> bool:
         return False
     if new.reported and new.reported < held.taken:
         return False
+    is_near = not (held.taken or held.reported) or are_close(held.reported or held.taken, chart.day_of(new))
     if held.specimen and new.specimen:
-        return True
-    is_dated = bool(held.taken or held.reported)
-    return _agree(held.taken, new.taken) and (not is_dated or are_close(chart.day_of(held), chart.day_of(new)))
+        # Laboratories start their numbers again each year.
+        return is_near or held.result == "pending" or not (new.taken or new.reported) or "" != held.taken == new.taken
+    return _agree(held.taken, new.taken) and is_near
 
 
 def _is_repeated(held: LabTest, new: LabTest) -> bool:

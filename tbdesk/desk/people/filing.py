@@ -8,6 +8,7 @@ from tbdesk.desk.people.writer import Writer, match, sharing_an_id
 from tbdesk.domain.people.identity import (
     Likeness,
     compare,
+    compare_names,
     id_key,
     name_key,
     person_in,
@@ -67,7 +68,13 @@ def follow_header(writer: Writer, filing: Filing, header: Header) -> None:
         other = match(writer.store, stated).same or writer.put(stated)
         move_study(writer, filing, other.id)
         writer.pair(person.id, other.id)
-    elif not share_an_id(person, stated):
+    elif share_an_id(person, stated):
+        if compare_names(person, stated) is Likeness.UNSURE:
+            writer.put(replace(person, other_names=(*person.other_names, stated.name)))
+        for other in sharing_an_id(writer.store, stated):
+            if compare(other, stated) is not Likeness.DIFFERENT:
+                writer.pair(person.id, other.id)
+    else:
         if not real_identifiers(person):
             writer.put(with_blanks_filled(person, stated))
         _pair_with_holders(writer, person, stated)

@@ -10,6 +10,7 @@ from typing import Any
 from tbdesk.desk.worklist.records import Records, Row, Study
 from tbdesk.domain.facts import Facts
 from tbdesk.domain.files import fingerprint
+from tbdesk.domain.people.identity import is_placeholder
 from tbdesk.domain.study import Source
 from tbdesk.domain.triage import Outcome
 from tbdesk.imaging.discovery import Finder
@@ -23,12 +24,13 @@ class Listing:
         self,
         records: Records,
         run: Callable[..., Awaitable[Any]],
-        erased: Collection[Source],
+        erased: Collection[tuple[tuple[str, str], str]],
         screen: Callable[[Sequence[Row]], None],
         on_change: Callable[[], None],
     ) -> None:
         self._records, self._run, self._erased, self._screen, self._on_change = records, run, erased, screen, on_change
         self.paths: list[Path] = []
+        self._folders: set[str] = set()
         self.leave_out: list[Path] = []
         self.is_for_training = False
         self.skipped = 0
@@ -60,6 +62,7 @@ class Listing:
         self._found.clear()
         self._stopped = threading.Event()
         self.paths = [Path(os.path.abspath(path)) for path in paths]
+        self._folders = {str(path) for path in self.paths if path.is_dir()}
         self._keys = dict.fromkeys(_under(self.paths, self._records.rows))
         self.skipped = 0
         self._admitted.clear()
@@ -81,8 +84,9 @@ class Listing:
         while batch := await self._run(_next_batch, listing):
             if stopped.is_set():
                 return False
-            news = [source for source in batch if source not in self._erased and self._admit(source)]
-            rows = [self._records.rows[source.key] for source in batch if source not in self._erased]
+            wanted = [source for source in batch if self._is_wanted(source)]
+            news = [source for source in wanted if self._admit(source)]
+            rows = [self._records.rows[source.key] for source in wanted]
             found.update(row.source.key for row in rows)
             self._found.update(row.source.key for row in rows)
             self._screen(rows)
@@ -95,6 +99,11 @@ class Listing:
                 self.skipped = finder.skipped
                 self._on_change()
         return is_changed
+
+    def _is_wanted(self, source: Source) -> bool:
+        # A folder that has gone, as with a stick that was pulled out, leaves its files' rows and needs none itself.
+        is_lost_folder = source.path in self._folders and bool(self._found) and not os.path.lexists(source.path)
+        return not is_lost_folder and (source.key, source.fingerprint) not in self._erased
 
     def _admit(self, source: Source) -> bool:
         """True unless the source's row was there already, and as it is."""
@@ -113,7 +122,8 @@ class Listing:
             is_news = True
             row = self._records.rows[source.key] = Row(source)
             self._admitted[row] = source, time.monotonic()
-        row.is_for_training = self.is_for_training
+        if source.key not in self._found or is_news:
+            row.is_for_training = self.is_for_training
         self._keys[source.key] = None
         return is_news
 
@@ -126,7 +136,7 @@ class Listing:
             return was_missing
         has_moved = study and study.row is not row and not study.row.is_missing and study.row.source.key in self._keys
         # A file that could not be read stood for a study only until it could.
-        was_unread = is_replaced and row.source.kind == "unreadable"
+        was_unread = row.source.kind == "unreadable" and (is_replaced or os.path.isdir(row.source.path))
         was_a_part = study and not _has_entries(study) and (was_unread or self._was_being_copied(row, study))
         if study and not (has_moved or was_a_part):
             return not was_missing
@@ -153,8 +163,9 @@ def rows_under(records: Records, paths: Sequence[Path]) -> list[Row]:
 
 
 def _has_entries(study: Study) -> bool:
-    """Whether anyone has recorded anything about it."""
-    return bool(study.fields or study.reading or study.state.corrections) or study.facts != Facts(study.facts.age)
+    """Whether anything is recorded that only this study leads to. An ID leads to its person without it."""
+    has_facts = bool(study.state.corrections) or study.facts != Facts(study.facts.age)
+    return bool(study.fields or study.reading) or (has_facts and is_placeholder(study.row.source.header.patient_id))
 
 
 def _is_part_of_a_series(row: Row) -> bool:

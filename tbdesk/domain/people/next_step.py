@@ -6,6 +6,7 @@ concern that rests on those alone. So no clock is needed to tell what came later
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from tbdesk.domain.findings import KINDS, Effect
@@ -44,7 +45,8 @@ def next_step(chart: Chart, reading: str = "all", may_be: Sequence[Chart] = ()) 
     if not chart.is_in_programme:
         return Due()
     clearings = [set(decision.known) for decision in _readings(chart).values() if decision.verdict == "clear"]
-    open_concerns = [each for each in _concerns(chart, reading, may_be) if not _is_answered(each, clearings, chart)]
+    endings = [ending for ending in chart.endings if not _has_come_back(chart, ending)]
+    open_concerns = [each for each in _concerns(chart, reading, may_be) if not _is_answered(each, clearings, endings)]
     if not open_concerns:
         return Due()
     step = min(concern.step for concern in open_concerns)
@@ -67,7 +69,7 @@ def known_now(chart: Chart, decision: Decision | None = None) -> tuple[str, ...]
     """
     visits, studies = list(chart.visits), list(chart.studies)
     if decision and (own := chart.visit(decision.visit_id)):
-        visits = [visit for visit in visits if visit.date <= own.date or not (visit.is_dated and own.is_dated)]
+        visits = [visit for visit in visits if visit.date <= own.date]
         studies = [study for study in chart.studies_of(own.id) if decision.study_id in ("", study.id)]
     study_ids = {"", *(study.id for study in studies)}
     keys = [*_risk_keys(chart), *map(_test_key, chart.tests)]
@@ -83,10 +85,15 @@ def known_now(chart: Chart, decision: Decision | None = None) -> tuple[str, ...]
     return tuple(keys)
 
 
-def _is_answered(concern: _Concern, clearings: Iterable[set[str]], chart: Chart) -> bool:
+def _has_come_back(chart: Chart, ending: Ending) -> bool:
+    """Someone who left was never treated here, so any news of them brings back all that was due."""
+    return ending.kind in _LEAVING and not set(ending.known).issuperset(known_now(replace(chart, decisions=())))
+
+
+def _is_answered(concern: _Concern, clearings: Iterable[set[str]], endings: Iterable[Ending]) -> bool:
     if concern.cause == "unsure":  # Only merging or parting settles it.
         return False
-    endings = [ending for ending in chart.endings if concern.cause != "resistant" or _answers_resistance(ending)]
+    endings = [ending for ending in endings if concern.cause != "resistant" or _answers_resistance(ending)]
     if any(set(ending.known).issuperset(concern.keys) for ending in endings):
         return True
     return concern.cause not in _BEYOND_A_READER and any(known.issuperset(concern.keys) for known in clearings)
