@@ -127,6 +127,11 @@ def test_open_cases_come_by_urgency_and_each_count_is_true_of_its_list(app):
     assert listed(screen, 2) == ["Today", "Overdue", "Overdue", "Today", "Today"]
     app.click(screen.only_overdue)
     assert listed(screen) == ["Awaited", "Cough Old"]
+    app.press("Ctrl+P")
+    printed = front(app).sheet.toPlainText()
+    assert ("Cough Old" in printed, "Cough New" in printed) == (True, False)
+    app.press("Esc")
+    no_dialog(app)
     app.pick(screen.step, "Start treatment (0)")
     assert (listed(screen), screen.table.empty_text) == ([], "Nobody fits this filter. It hides 5 open cases.")
     app.press("Ctrl+Tab")

@@ -35,7 +35,8 @@ class GridDialog(QDialog):
         self._session, self._labeller = session, labeller
         self.setWindowTitle(tr("Label many at once"))
         self.model = RowModel(lambda row: lines.describe(session.desk, session.query, row, shows_label=True))
-        self.view = _View(uniformItemSizes=True, styleSheet=f"QListView {{ background: {DEEP}; border: none; }}")
+        self.view = _View(uniformItemSizes=True)
+        self.view.setStyleSheet(f"QListView {{ background: {DEEP}; border: none; }}")
         self.view.setFlow(QListView.Flow.LeftToRight)
         self.view.setWrapping(True)
         self.view.setResizeMode(QListView.ResizeMode.Adjust)

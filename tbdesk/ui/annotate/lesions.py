@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QEvent, QSignalBlocker, Qt
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QGridLayout, QListWidget, QListWidgetItem, QSizePolicy, QWidget
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy, QWidget
 
 from tbdesk.desk.labelling.proposals import Proposal, proposals
 from tbdesk.desk.worklist.viewing import AXIAL
@@ -14,6 +14,7 @@ from tbdesk.domain.language import tr
 from tbdesk.domain.results import Screened
 from tbdesk.ui import icons, widgets
 from tbdesk.ui.actions import Action, ActionSet, Menu
+from tbdesk.ui.layouts import two_columns
 from tbdesk.ui.session import Session
 from tbdesk.ui.studies.pane import StudyPane
 from tbdesk.ui.theme import FINDING_COLOUR, LESION_COLOUR
@@ -31,6 +32,7 @@ KIND_KEYS = {
     "other": "O",
 }
 """Each is pressed with Shift. None is a label's key, so a missed Shift labels nothing."""
+_BUTTON_LETTERS = 17
 _NUDGE_SHARE = 0.01
 _ARROWS = {"Left": (-1, 0), "Right": (1, 0), "Up": (0, -1), "Down": (0, 1)}
 Reshape = Callable[[Lesion, float, float, int, int], Lesion]
@@ -50,7 +52,9 @@ class LesionPanel(QWidget):
         self._session, self._pane, self._drawing, self._actions = session, pane, pane.case.drawing, actions
         self.proposals: list[Proposal] = []
         self._listed: object = None
-        self.list = _List(wordWrap=True, focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.list = _List()
+        self.list.setWordWrap(True)
+        self.list.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.list.setMinimumHeight(64)
@@ -58,9 +62,7 @@ class LesionPanel(QWidget):
             tr("Drag a side or a corner to resize a lesion. Click inside it, and then drag to move it.")
         )
         self._add_actions()
-        kinds = QGridLayout(horizontalSpacing=4, verticalSpacing=4)
-        for number, kind in enumerate(KIND_KEYS):
-            kinds.addWidget(compact(widgets.action_button(actions[kind])), *divmod(number, 2))
+        kinds = two_columns([compact(widgets.action_button(actions[kind])) for kind in KIND_KEYS], 4)
         self._accepting = widgets.holder(
             widgets.row(
                 *(compact(widgets.action_button(actions[name])) for name in ("accept", "accept_all")), spacing=4
@@ -72,7 +74,7 @@ class LesionPanel(QWidget):
         layout.setStretch(2, 1)
         self.setLayout(layout)
         self.list.currentRowChanged.connect(self._choose)
-        self.list.doubleClicked.connect(lambda: self._drawing.proposal and self._accept_one())
+        self.list.doubleClicked.connect(lambda: self._accept_one() if self._drawing.proposal else None)
         self._drawing.chosen_changed.connect(self._follow_drawing)
         for signal in (session.current_changed, session.content_changed, pane.case.viewing_changed):
             signal.connect(self.refresh)
@@ -127,7 +129,7 @@ class LesionPanel(QWidget):
                 tr("Accept the model's outline"),
                 self._accept_one,
                 "R",
-                button=tr("{title} ({key})", title=tr("Accept"), key="R"),
+                button=button_text(tr("Accept"), "(R)"),
                 is_enabled=lambda: self.proposals,
             ),
             Action(
@@ -135,7 +137,7 @@ class LesionPanel(QWidget):
                 tr("Accept all the model's outlines"),
                 lambda: self._accept([each.lesion for each in self.proposals]),
                 "T",
-                button=tr("{title} ({key})", title=tr("Accept all"), key="T"),
+                button=button_text(tr("Accept all"), "(T)"),
                 is_enabled=lambda: self.proposals,
             ),
         )
@@ -147,7 +149,7 @@ class LesionPanel(QWidget):
                     tr(LESION_TITLES[kind]),
                     partial(self._pick_kind, kind),
                     f"Shift+{key}",
-                    button=f"{tr(LESION_TITLES[kind])} ⇧{key}",
+                    button=button_text(tr(LESION_TITLES[kind]), f"⇧{key}"),
                     is_checked=partial(self._is_kind, kind),
                 )
                 for kind, key in KIND_KEYS.items()
@@ -244,8 +246,12 @@ class LesionPanel(QWidget):
         return not self._drawing.is_busy and self._session.set_field(LESIONS, pack(lesions))
 
 
+def button_text(title: str, key: str) -> str:
+    return widgets.wrapped(f"{title} {key}", _BUTTON_LETTERS)
+
+
 def compact(button: QWidget) -> QWidget:
     """Fits a button to half of the panel's width."""
     button.setStyleSheet("QToolButton { font-size: 12px; padding: 3px 2px; }")
-    button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
     return button

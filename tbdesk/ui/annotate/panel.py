@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QAction, QShowEvent
-from PySide6.QtWidgets import QGridLayout, QPlainTextEdit, QProgressBar, QWidget
+from PySide6.QtWidgets import QPlainTextEdit, QProgressBar, QWidget
 
 from tbdesk.desk.labelling.opinions import other_labels
 from tbdesk.desk.worklist.lists import Scope, in_scope
@@ -13,8 +13,10 @@ from tbdesk.domain.annotations import NOTE
 from tbdesk.domain.language import tr, tr_n
 from tbdesk.domain.tasks import LABELLED_TASKS
 from tbdesk.ui import widgets
+from tbdesk.ui.actions import with_key
 from tbdesk.ui.annotate.labeller import LABEL_KEYS, Labeller
-from tbdesk.ui.annotate.lesions import LesionPanel, compact
+from tbdesk.ui.annotate.lesions import LesionPanel, button_text, compact
+from tbdesk.ui.layouts import two_columns
 from tbdesk.ui.session import Session
 
 _NOTE_PAUSE_MS = 800
@@ -30,7 +32,7 @@ class NoteEdit(QPlainTextEdit):
         self._row: Row | None = None
         self._pause = QTimer(self, singleShot=True, interval=_NOTE_PAUSE_MS)
         self._pause.timeout.connect(self._save)
-        self.setFixedHeight(46)
+        self.setFixedHeight(40)
         self.textChanged.connect(self._pause.start)
         session.leaving.connect(self._save)
         session.current_changed.connect(self.clearFocus)
@@ -116,10 +118,6 @@ class LabelPanel(QWidget):
         self.doubt, self.others = widgets.label(), widgets.label(role="quiet")
         self._doubt_card = widgets.card(self.doubt, role="alert", margin=6)
         self.note = NoteEdit(session)
-        grid = QGridLayout(horizontalSpacing=4, verticalSpacing=4)
-        for number, button in enumerate(self._buttons):
-            button.setMinimumHeight(30)
-            grid.addWidget(button, *divmod(number, 2))
 
         def titled(title: str, *names: str) -> widgets.Part:
             buttons = (widgets.icon_button(actions[name]) for name in names)
@@ -131,7 +129,7 @@ class LabelPanel(QWidget):
             top,
             self.progress,
             titled(tr("Label"), "unlabel", "undo", "redo", "history"),
-            grid,
+            two_columns(self._buttons, 4),
             self._doubt_card,
             self.others,
             self.note,
@@ -162,8 +160,8 @@ class LabelPanel(QWidget):
             if number < len(labels):
                 label, title = labels[number]
                 action.setText(tr(title))
-                action.setIconText(tr("{title} ({key})", title=tr(title), key=LABEL_KEYS[number]))
-                action.setToolTip(action.iconText())
+                action.setIconText(button_text(tr(title), f"({LABEL_KEYS[number]})"))
+                action.setToolTip(with_key(tr(title), action))
                 action.setChecked(bool(row and labeller.label_of(row) == label))
         doubts = labeller.critic.open_doubts(study) if study and study.fields else []
         self.doubt.setText("\n".join(doubt.text for doubt in doubts))

@@ -41,7 +41,8 @@ class FollowUpScreen(PeopleScreen):
             ),
         )
         self.action.add(Menu.GO, Action("next_list", tr("Next list"), self._next_list, "Ctrl+Tab"))
-        self.tabs = QTabBar(drawBase=False, expanding=False, focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.tabs = QTabBar(drawBase=False, expanding=False)
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         for _ in (CASES, SPECIMENS, UNSURE):
             self.tabs.addTab("")
         self.step = widgets.Choice(dict.fromkeys([None, *_OPEN_STEPS], ""))

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message, to_translate, tr
 from tbdesk.domain.people.records import SYMPTOMS, Identifier, Person, Visit, today
 from tbdesk.sheets import cells, dates
 from tbdesk.ui import widgets
+from tbdesk.ui.layouts import two_columns
 from tbdesk.ui.people.fields import Answer, Text, titled, yes_or_no
 from tbdesk.ui.people.wording import RISKS
 from tbdesk.ui.wording import SEXES
@@ -47,15 +48,15 @@ class Details(QWidget):
         self.age.setToolTip(tr("Years, such as 34; months, such as 8 months; or the date of birth"))
         self.sex = Answer(SEXES, empty="")
         self.sex.setAccessibleName(tr("Sex"))
-        grid = QGridLayout(horizontalSpacing=8, verticalSpacing=5)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.addLayout(titled(tr("Name"), self.name), 0, 0, 1, 2)
-        grid.addLayout(titled(tr("Patient ID"), self.patient_id), 1, 0)
-        grid.addLayout(titled(tr("Age or birth date"), self.age), 1, 1)
-        grid.addWidget(self.sex, 2, 0, 1, 2)
-        grid.addLayout(titled(tr("Phone"), self.phone), 3, 0)
-        grid.addLayout(titled(tr("Village"), self.village), 3, 1)
-        self.setLayout(grid)
+        self.setLayout(
+            widgets.column(
+                titled(tr("Name"), self.name),
+                two_columns([titled(tr("Patient ID"), self.patient_id), titled(tr("Age or birth date"), self.age)], 8),
+                self.sex,
+                two_columns([titled(tr("Phone"), self.phone), titled(tr("Village"), self.village)], 8),
+                spacing=5,
+            )
+        )
         self.show_person(Person())
 
     def on_change(self, run: Callable[[], object]) -> None:
@@ -89,17 +90,14 @@ class Questions(QWidget):
     def __init__(self, person: Person | None = None, visit: Visit | None = None) -> None:
         super().__init__()
         self.answers: dict[str, Answer] = {}
-        grid = QGridLayout(verticalSpacing=0)
-        grid.setContentsMargins(0, 0, 0, 0)
-        grid.setColumnStretch(0, 1)
+        parts: list[QWidget] = []
         for name, title in (SYMPTOMS | RISKS | _HIV_QUESTION).items():
             value = getattr(visit if name in _VISIT_QUESTIONS else person, name, None)
             if name not in _UNNAMED or value is not None:
                 self.answers[name] = answer = yes_or_no(value)
                 answer.setAccessibleName(tr(title))
-                grid.addWidget(widgets.label(tr(title)), len(self.answers), 0)
-                grid.addWidget(answer, len(self.answers), 1)
-        self.setLayout(grid)
+                parts += [widgets.label(tr(title)), answer]
+        self.setLayout(two_columns(parts, spacing=0, shares=(1, 0)))
 
     def of_visit(self) -> dict[str, Any]:
         return {name: answer.value for name, answer in self.answers.items() if name in _VISIT_QUESTIONS}

@@ -46,7 +46,10 @@ class Text(QLineEdit):
 
 class DateField(QDateEdit):
     def __init__(self, day: str) -> None:
-        super().__init__(calendarPopup=True, displayFormat=_ISO, specialValueText=tr("Not known"))
+        super().__init__()
+        self.setCalendarPopup(True)
+        self.setDisplayFormat(_ISO)
+        self.setSpecialValueText(tr("Not known"))
         self.setMinimumDate(_NO_DATE)
         self.show_value(day)
 
@@ -66,15 +69,16 @@ class Answer(QFrame):
 
     changed = Signal()
 
-    def __init__(self, options: Mapping[Any, str], value: Any = None, empty: Any = None, upright: bool = False) -> None:
-        super().__init__(styleSheet=_ANSWER_STYLE)
+    def __init__(self, options: Mapping[Any, str], value: Any = None, empty: Any = None) -> None:
+        super().__init__()
+        self.setStyleSheet(_ANSWER_STYLE)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self._titles, self._empty = dict(options), empty
         self.buttons = {key: widgets.button(title, partial(self._click, key)) for key, title in options.items()}
         for button in self.buttons.values():
             button.setCheckable(True)
             button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setLayout((widgets.column if upright else widgets.row)(*self.buttons.values(), spacing=3))
+        self.setLayout(widgets.row(*self.buttons.values(), spacing=3))
         self.show_value(value)
 
     def show_value(self, value: Any) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLayout, QPushButton, QWidget
 
@@ -120,6 +120,12 @@ class PersonDialog(QDialog):
             dialogs.confirm(self, asked, tr("Yes, save"), lambda: self.attempt(finish))
         else:
             finish()
+
+    def event(self, event: QEvent) -> bool:
+        # Qt leaves wrapped text out of a window's least height, and would cut it off.
+        if event.type() in (QEvent.Type.LayoutRequest, QEvent.Type.Show) and self.hasHeightForWidth():
+            self.resize(self.width(), max(self.height(), self.heightForWidth(self.width())))
+        return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.text().strip() and event.text().isprintable():

@@ -115,13 +115,12 @@ class PersonPanel(QWidget):
 
     def _alerts(self, chart: Chart, sharing: list[Person]) -> Iterator[QWidget]:
         for other in filter(None, map(self._people.chart, chart.unsure_ids[:_MOST_NAMESAKES])):
-            text = tr(
-                "May be the same person as {name} ({details})",
-                name=name_of(other.person),
-                details=identity_line(other.person),
-            )
+            text = tr("May be the same person as {name}", name=name_of(other.person))
+            details = _text(identity_line(other.person), "quiet")
             compare = self._opens(identity.settle_identity, other_id=other.person.id)
-            yield widgets.card(_text(text), widgets.button(tr("Compare the two…"), compare), role="alert", margin=8)
+            yield widgets.card(
+                _text(text), details, widgets.button(tr("Compare the two…"), compare), role="alert", margin=8
+            )
         for person in sharing:
             if person.id not in chart.unsure_ids:
                 text = tr(

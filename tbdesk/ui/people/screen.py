@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QGridLayout, QLineEdit, QMenu, QWidget
+from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 
 from tbdesk.domain.language import tr, tr_n
 from tbdesk.domain.people.records import today
 from tbdesk.ui import icons, widgets
 from tbdesk.ui.actions import Action, Menu
+from tbdesk.ui.layouts import two_columns
 from tbdesk.ui.people import specimens, table
 from tbdesk.ui.people.actions import PersonActions
 from tbdesk.ui.people.fields import Text
@@ -29,7 +30,7 @@ _REFRESH_SHARE = 1 / 20  # Of the window's time, while results pour in.
 class Listing(NamedTuple):
     columns: Sequence[table.Column]
     lines: Sequence[table.Line]
-    count: str
+    summary: str
     """The sentence above the list. It must be true of `lines`."""
     empty: str
 
@@ -71,19 +72,15 @@ class PeopleScreen(Screen):
 
     def record_side(self) -> QWidget:
         """Builds the right of the screen: the record, and under it what can be done."""
-        buttons = QGridLayout(horizontalSpacing=5, verticalSpacing=5)
-        for number, name in enumerate(("specimen", "result", "assess", "ending", "facts")):
-            buttons.addWidget(widgets.action_button(self.action[name]), *divmod(number, 2))
+        names = ("specimen", "result", "assess", "ending", "facts")
+        buttons = [widgets.action_button(self.action[name]) for name in names]
         menu = QMenu(self)
         menu.addActions([self.action[name] for name in ("slip", "identity", "person_history", "delete_person")])
         more = widgets.menu_button(tr("More"), "dots-horizontal", menu)
         more.setText(tr("More"))
         more.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         undo = widgets.icon_button(self.shell.action["undo"])
-        buttons.addLayout(widgets.row(more, None, undo), 2, 1)
-        buttons.setColumnStretch(0, 1)
-        buttons.setColumnStretch(1, 1)
-        side = widgets.holder(widgets.column(self.panel, buttons, spacing=8))
+        side = widgets.holder(widgets.column(self.panel, two_columns([*buttons, widgets.row(more, None, undo)], 5)))
         side.setFixedWidth(_PANEL_PX)
         return side
 
@@ -105,7 +102,7 @@ class PeopleScreen(Screen):
         self._listed = self._state()
         listing = self._found() if self.search.value else self.listing()
         self.table.fill(listing.columns, listing.lines, listing.empty, self.panel.person_id)
-        self.count.setText(listing.count)
+        self.count.setText(listing.summary)
         self.choose(self.panel.person_id)
         self._refresh_ms = max(_REFRESH_MS, round(1000 * (time.perf_counter() - began) / _REFRESH_SHARE))
 

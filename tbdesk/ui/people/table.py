@@ -69,10 +69,10 @@ def _due_cell(line: Line) -> Cell:
 
 
 PERSON = Column(
-    tr("Person"), 30, lambda line: Cell(wording.case_name(line.case), wording.identity_line(line.case.person))
+    tr("Person"), 34, lambda line: Cell(wording.case_name(line.case), wording.identity_line(line.case.person))
 )
-STEP = Column(tr("Next step"), 32, _step_cell)
-SINCE = Column(tr("Due since"), 22, _due_cell)
+STEP = Column(tr("Next step"), 31, _step_cell)
+SINCE = Column(tr("Due since"), 23, _due_cell)
 CONTACT = Column(tr("Phone and village"), 19, lambda line: Cell(line.case.person.phone, line.case.person.village))
 
 
@@ -147,7 +147,8 @@ class PeopleTable(QTableView):
     """With a character that was typed at the list."""
 
     def __init__(self) -> None:
-        super().__init__(showGrid=False, tabKeyNavigation=False)
+        super().__init__(showGrid=False)
+        self.setTabKeyNavigation(False)
         self._model = _Model()
         self.empty_text = ""
         self._is_filling = False

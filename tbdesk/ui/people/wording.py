@@ -121,7 +121,7 @@ def study_text(chart: Chart, study: FiledStudy) -> str:
     reading = chart.reading_of(study.id)
     return joined(
         tr("Waiting") if study.outcome is None else study.outcome.title,
-        "" if study.score is None else tr("score {score}", score=score_text(study.score)),
+        "" if study.score is None else tr("score {score}", score=score_text(study.score)).replace(" ", "\u00a0"),
         tr(VERDICTS[reading.verdict]) if reading else "",
     )
 

@@ -36,18 +36,19 @@ class RegisterForm(QWidget):
         self.details.patient_id.setPlaceholderText(tr("Automatic"))
         self.details.patient_id.setToolTip(tr("Leave empty, and tbdesk gives one"))
         self.notice, self.problem = widgets.label(), widgets.label(role="danger")
-        self._notice_card = widgets.card(self.notice, role="alert", margin=7)
+        self.notice_card = widgets.card(self.notice, role="alert", margin=10)
+        """The screen places it, since the form has no room to spare."""
         self.button = widgets.button(tr("Register"), self.register, "account-plus-outline", "primary")
         self.button.setToolTip(tr("Enter moves on, and Ctrl+Enter registers at once"))
         buttons = widgets.row(self.button, widgets.button(tr("Start again"), self.clear))
         buttons.setStretch(0, 1)
         fields = widgets.holder(widgets.column(self.details, self.questions, None, spacing=8))
         self._area = widgets.scrolling(fields)
-        self.setLayout(widgets.column(self._area, self._notice_card, self.problem, buttons))
+        self.setLayout(widgets.column(self._area, self.problem, buttons))
         self._looking = QTimer(self, singleShot=True, interval=_LOOK_UP_MS)
         self._looking.timeout.connect(self._announce)
         self.details.on_change(self._looking.start)
-        self._notice_card.hide()
+        self.notice_card.hide()
         self.problem.hide()
 
     def start(self) -> None:
@@ -57,7 +58,7 @@ class RegisterForm(QWidget):
         self.details.show_person(Person())
         self.questions.clear()
         self._looking.stop()
-        self._notice_card.hide()
+        self.notice_card.hide()
         self.problem.hide()
         self._area.verticalScrollBar().setValue(0)
         self.start()
@@ -104,7 +105,7 @@ class RegisterForm(QWidget):
             return
         text = self._notice_text(look_up(self._people, typed))
         self.notice.setText(text)
-        self._notice_card.setVisible(bool(text))
+        self.notice_card.setVisible(bool(text))
 
     def _notice_text(self, known: Known) -> str:
         person = known.same or next(iter(known.maybe), None)
@@ -126,6 +127,8 @@ class RegisterForm(QWidget):
         return "\n".join(filter(None, lines))
 
     def _save(self, typed: Person, known: Person | None, someone_else: Person | None) -> None:
+        person = typed
+
         def write(edit: Edit) -> str:
             nonlocal person
             visit = Visit(person_id="", date=today(), is_registered=True, **self.questions.of_visit())
@@ -145,7 +148,6 @@ class RegisterForm(QWidget):
                 self.clear()
                 self.registered.emit(person.id)
 
-        person = typed
         try:
             question = closing_question(self._session, known.id if known else "", write)
         except UserError as error:

@@ -50,7 +50,11 @@ class TodayScreen(PeopleScreen):
         counted = widgets.row(self.count, self.only_waiting, self._new_visit)
         counted.setStretch(0, 1)
         middle = widgets.column(
-            widgets.row(self.search, widgets.action_button(self.action["import_queue"])), counted, self.table, spacing=8
+            widgets.row(self.search, widgets.action_button(self.action["import_queue"])),
+            counted,
+            self.table,
+            self.form.notice_card,
+            spacing=8,
         )
         layout = widgets.row(left, middle, self.record_side(), margin=16, spacing=16)
         layout.setStretch(1, 1)
