@@ -33,9 +33,8 @@ def main() -> None:
             kept[f"{share:g}"][site] = round(float(np.mean(shares)), 3)
             if share in (0.5, 0.6, 0.7):
                 cleared = np.mean([np.mean(others < cut) for (_, others), cut in zip(draws, cuts, strict=True)])
-                print(
-                    f"| {site} | {share:.0%} | {np.mean(shares):.1%} | {np.quantile(shares, 0.05):.1%} | {cleared:.1%} |"
-                )
+                cells = (f"{each:.1%}" for each in (np.mean(shares), np.quantile(shares, 0.05), cleared))
+                print(f"| {site} | {share:.0%} |", " | ".join(cells), "|")
     if "--write" in sys.argv:
         public_sites.FILE.write_text(json.dumps({"model_hash": shipped.hash, "kept": kept}, indent=1) + "\n")
 
