@@ -341,3 +341,8 @@ def test_kappa_agrees_with_scikit_learn():
     first, second = np.random.default_rng(0).choice(["a", "b", "c"], (2, 50), p=[0.6, 0.3, 0.1])
     assert cohens_kappa(list(zip(first, second, strict=True))) == pytest.approx(cohen_kappa_score(first, second))
     assert cohens_kappa([]) is cohens_kappa([("a", "a")]) is None
+
+
+def test_a_path_that_no_file_could_have_is_named(tmp_path, desk):
+    plan = plan_labels(desk, sheet(tmp_path / "l.csv", f"path,label\n{'x' * 300}/a.png,tb\n"), "tb", Choices())
+    assert "there is no file" in plan.problems[0]

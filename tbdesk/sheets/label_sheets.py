@@ -126,7 +126,7 @@ def _find_scans(found: Statements, top: Path, rows: list[Statement]) -> None:
         assert row.path
         try:
             mask = release.find(row.path.name, is_mask=True)
-            if mask or not row.path.exists():  # Either way, the name must stand for one scan.
+            if mask or not os.path.exists(row.path):  # Either way, the name must stand for one scan.
                 row.path, row.mask = release.find(row.path.name) or row.path, row.mask or mask
         except ValueError as error:
             found.problems.append(Message("{place}: {cause}", place=row.place, cause=error.args[0]))

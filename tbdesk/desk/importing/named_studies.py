@@ -42,9 +42,9 @@ def _studies_at(records: Records, path: Path) -> list[tuple[str, Source]]:
     is_read = row and row.source.kind != "unreadable" and fingerprint(row.source.files) == row.source.fingerprint
     if row and row.study and is_read:
         return [(row.study.id, row.source)]
-    is_in_archive = any(folder.is_file() for folder in path.parents)
+    is_in_archive = any(map(os.path.isfile, path.parents))
     if not (is_in_archive or os.path.lexists(path)):
         raise UnusableImage(Message("there is no file {path}", path=path))
-    if path.is_dir():
+    if os.path.isdir(path):
         return [identified(source) for source in Finder().find([path]) if source.series and source.path == str(path)]
     return [identified(describe_image(path))]
