@@ -1,5 +1,6 @@
 """The lesions of the current study: their kinds, their list, and the model's outlines that can be accepted."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -247,7 +248,7 @@ class LesionPanel(QWidget):
 
 
 def button_text(title: str, key: str) -> str:
-    return widgets.wrapped(f"{title} {key}", _BUTTON_LETTERS)
+    return textwrap.fill(f"{title} {key}", _BUTTON_LETTERS, break_long_words=False)
 
 
 def compact(button: QWidget) -> QWidget:
