@@ -22,7 +22,7 @@ def calibrate(arguments: Namespace) -> None:
     if arguments.clear is not None:
         calibration.check_cleared_share(arguments.clear)
     with open_modelling() as (modelling, bars):
-        calibrating, bundle = Calibrating(modelling), modelling.open(arguments.model, TB)
+        calibrating, bundle = Calibrating(modelling), modelling.open(arguments.model or modelling.active_name(TB), TB)
         if arguments.undo:
             calibrating.undo(bundle)
             print(tr("The last calibration of {name} was undone.", name=bundle.name), end="\n\n")

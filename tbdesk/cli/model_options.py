@@ -63,7 +63,8 @@ def _add_training(commands: Any) -> None:
         "scans", metavar="SCANS", type=Path, help="a folder of scans, or a sheet with their ages and sexes"
     )
     run.add_argument("--out", metavar="FILE", type=Path, required=True)
-    for command in (evaluate, calibrate, run):
+    calibrate.add_argument("--model", metavar="NAME", help="the active TB model, if left out")
+    for command in (evaluate, run):
         command.add_argument("--model", metavar="NAME", required=True)
     for command in (train, evaluate, calibrate):
         _add_labels(command)

@@ -16,12 +16,13 @@ from tbdesk.desk.models.modelling import Modelling, OnProgress
 from tbdesk.desk.models.sampling import Purpose, example_of, with_files
 from tbdesk.desk.models.threshold_text import describe_spot_checks
 from tbdesk.desk.worklist.records import Study
+from tbdesk.domain.annotations import label_field
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message, tr
 from tbdesk.domain.tasks import NORMAL, TASKS, TB, laboratory_truth
 from tbdesk.domain.thresholds import Bands, Setting, Thresholds
 from tbdesk.domain.triage import Outcome
-from tbdesk.evaluation.calibration import SpotChecks
+from tbdesk.evaluation.calibration import FEWEST_HEALTHY, SpotChecks
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.graph import sigmoid
 from tbdesk.training.data.example import Example
@@ -118,6 +119,12 @@ class Calibrating:
     def is_stranded(self, bundle: Bundle) -> bool:
         return bool(self._choices.stranded(bundle))
 
+    def is_due(self, bundle: Bundle) -> bool:
+        """Says whether a threshold should be proposed unasked: for new weights, or once enough people are healthy."""
+        if standing := self._choices.standing(bundle.hash):
+            return any(each.model_hash != bundle.hash for each in standing)
+        return sum(map(_looks_healthy, self._scored_studies())) >= FEWEST_HEALTHY
+
     def describe_state(self) -> list[str]:
         """Says which model and threshold are in use."""
         bundle = self._desk.models.tb
@@ -212,6 +219,12 @@ class Calibrating:
         """Makes every stored result of the model follow its thresholds."""
         if bundle.thresholds:
             self._desk.records.store.apply_thresholds(bundle.hash, bundle.thresholds)
+
+
+def _looks_healthy(study: Study) -> bool:
+    return (
+        study.reading == "clear" or (laboratory_truth(study.facts) or study.fields.get(label_field(TB.name))) == NORMAL
+    )
 
 
 def _mark(history: Sequence[Calibration]) -> int:

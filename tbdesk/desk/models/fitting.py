@@ -40,8 +40,12 @@ def fit_to_clinic(modelling: Modelling, queue: TrainingQueue, on_progress: OnPro
     return Fit([*comparison, *map(tr, notes)], evidence)
 
 
-def accept(modelling: Modelling, evidence: Evidence, proposals: list[Proposal]) -> None:
+def accept(modelling: Modelling, evidence: Evidence, proposal: Proposal) -> None:
     """Applies the thresholds before the model takes over, so that it never runs without them."""
+    # A tuned model has no threshold of its own for the machines that the proposal leaves out.
+    is_partial = len(evidence.machines) > 1 and proposal.machine is not None
+    needs_floor = is_partial and not evidence.stranded and not any(evidence.rule_outs.values())
+    proposals = [floor, proposal] if needs_floor and (floor := evidence.matched()).rule_out else [proposal]
     Calibrating(modelling).apply(evidence, proposals)
     modelling.activate(evidence.bundle)
 

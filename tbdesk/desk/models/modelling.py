@@ -144,6 +144,9 @@ class Modelling:
     def listing(self) -> list[Listed]:
         rows = {name: Listed(name, kind=tr("Damaged")) for name in self._catalogue.names()}
         for bundle in self._catalogue.bundles():
+            if bundle.task not in TASKS:  # A shipped part that nobody chooses.
+                del rows[bundle.name]
+                continue
             task, kind = TASKS[bundle.task], descriptions.describe_kind(bundle)
             rule_out = self._describe_rule_out(bundle) if task.classifies_films else ""
             rows[bundle.name] = Listed(bundle.name, task, self.active_name(task) == bundle.name, rule_out, kind)

@@ -144,13 +144,13 @@ def deciding_table(films: Sequence[Scored], rule_out: float | None) -> Table:
     rows = [
         (
             film.name,
-            f"{film.score:.4g}",
+            f"{100 * film.score:.1f}",
             tr(_ORIGINS[film.origin]),
             tr("Ruled out") if film.score < (rule_out or 0) else tr("Kept"),
         )
         for film in films
     ]
-    return [(tr("Case"), tr("Score"), tr("Known by"), tr("Would be")), *rows]
+    return [(tr("Case"), tr("Score, of 100"), tr("Known by"), tr("Would be")), *rows]
 
 
 def history_table(history: Sequence[Calibration], model_hash: str) -> Table:

@@ -26,7 +26,7 @@ class FitPage(QWidget):
         self._session, self._modelling, self._queue = shell.session, modelling, queue
         self._calibrating = Calibrating(modelling)
         self._evidence: dict[str, Evidence] = {}
-        self._was_renewal_offered = False
+        self._was_offered = False
         self.state, self.notice = widgets.label(), widgets.label(role="warning")
         self.start = parts.Runner(self._session, tr("Fit to my clinic"), self._fit, "auto-fix", "primary")
         self.model = widgets.Choice()
@@ -80,12 +80,13 @@ class FitPage(QWidget):
         widgets.show_text(
             self.notice, self._session.desk.notice.strip() if self._calibrating.is_stranded(active) else ""
         )
-        if self._calibrating.is_stranded(active) and not self._was_renewal_offered:
-            self._was_renewal_offered = True
+        if not self._was_offered and not self._evidence and self._calibrating.is_due(active):
+            self.model.show_value(active.name)
             self._calibrate()
 
     def _fit(self) -> None:
         def show(fit: fitting.Fit) -> None:
+            self._was_offered = True
             self.changed.emit()
             self.comparison.show_description(fit.comparison)
             self._take(fit.evidence, str(fit.comparison[0]))
@@ -94,6 +95,7 @@ class FitPage(QWidget):
 
     def _calibrate(self) -> None:
         name = self.model.value
+        self._was_offered = True
         self.only_threshold.run(
             lambda on_progress: [self._calibrating.evidence(self._modelling.open(name), (), on_progress)], self._take
         )
@@ -117,7 +119,7 @@ class FitPage(QWidget):
     def _ask(self, evidence: Evidence, proposal: Proposal, change: str) -> None:
         def apply() -> None:
             with self._session.attempt():
-                fitting.accept(self._modelling, evidence, [proposal])
+                fitting.accept(self._modelling, evidence, proposal)
                 self._finish(tr("The new threshold is in use. “Undo the last threshold” takes it back."))
 
         lines = [change]
