@@ -164,3 +164,16 @@ def test_batch_pdfs_are_named_by_patient_id_and_date_and_never_collide(screen, t
     wanted = {f"K-7_2026-03-02_{row['study_id'][:8]}.pdf" for row in rows.values()}
     assert {path.name for path in (tmp_path / "pdf").iterdir()} == wanted
     assert len(wanted) == 2
+
+
+def test_a_page_of_someone_with_no_name_or_id_names_their_file(van, desk):
+    words = words_of(reporting.patient_page_of(desk, van.film()))
+    assert in_order(words, "File film0", "Software: No TB signs", "cannot be shown")
+
+
+def test_a_negative_test_from_an_earlier_visit_does_not_lead(van, desk):
+    van.result(van.film("P1", "tb"), "negative")
+    later = van.film("P1", date="2026-04-20")
+    van.decide(later, "refer")
+    report = reporting.report_of(desk, later)
+    assert (report.headline.code, len(report.state.tests)) == ("referred", 1)

@@ -28,17 +28,16 @@ def saved(command, tmp_path):
 
 
 @pytest.fixture
-def field_days(screen, desk, tmp_path):
+def field_days(van, desk):
     """Seven people at two sites in March. One of them comes again in April, and only then has TB."""
     hill, lake = {"date": "2026-03-02", "site": "Hill"}, {"date": "2026-03-09", "site": "Lake"}
     people = [("F", 30, hill), ("M", 40, hill), ("M", 44, hill), ("F", 14, lake), ("F", 70, lake)]
     for seed, (sex, age, visit) in enumerate(people):
         register(desk, f"P{seed}", visit, name=f"+Näme{seed}", sex=sex, age=age, age_date=visit["date"])
-        film(tmp_path / "in" / f"{seed}.dcm", seed, seed in (0, 1), StudyDate=visit["date"].replace("-", ""))
-    film(tmp_path / "in" / "retaken.dcm", 9, PatientID="P2", StudyDate="20260302")
+        van.film(f"P{seed}", "tb" if seed in (0, 1) else "normal", date=visit["date"])
+    van.film("P2", date=hill["date"])
     coughing = register(desk, "P5", lake | {"cough": True}, sex="M", age=20, age_date=lake["date"], phone="0700 5")
     register(desk, "P6", lake | {"cough": False}, hiv=False)
-    screen(tmp_path / "in")
     studies = [study_of(desk, f"P{seed}") for seed in range(5)]
     for study, verdict in zip(studies, ("refer", "clear", "clear"), strict=False):
         decide(desk, study, verdict)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tbdesk.domain.language import to_translate
+from tbdesk.domain.people.chart_facts import age_at
 from tbdesk.domain.people.next_step import is_presumptive
 from tbdesk.domain.people.records import Chart, Ending, LabTest, Visit, days_between
 from tbdesk.domain.triage import Outcome
@@ -161,7 +162,7 @@ def agreement_mark(reader: str, model: str) -> str:
 
 
 def _group(chart: Chart, visits: Sequence[Visit], period: str) -> Group:
-    age = chart.person.age_on(visits[0].date)
+    age = age_at(chart, visits[0], chart.studies_of(visits[0].id))
     age_group = NOT_RECORDED if age is None else next(title for end, title in AGE_GROUPS.items() if age < end)
     return Group(period, SEXES.get(chart.person.sex, NOT_RECORDED), age_group)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -84,13 +85,15 @@ class PatientReport(NamedTuple):
         opinion = self.opinion.title
         if self.opinion is Outcome.NORMAL:
             opinion = tr("No TB signs. Other disease is not ruled out.")
-        lines = [(tr("Opinion"), opinion), (tr("Reason"), f"{reason(self.result, self._facts_without_tests)}.")]
+        scan = self.result if isinstance(self.result, Measured) else None
+        # A scan's zones have lines of their own.
+        why = reason(replace(scan, zones=()) if scan else self.result, self._facts_without_tests)
+        lines = [(tr("Opinion"), opinion), (tr("Reason"), f"{why}.")]
         if not self.is_current:
             lines.append((tr("Out of date"), tr("An older model or version gave this result. Screen the study again.")))
         if film := self.screened:
             lines += self._findings(film)
             lines.append((tr("TB score"), tr("{score:.4f}, from 0 to 1. It is not a probability.", score=film.score)))
-        scan = self.result if isinstance(self.result, Measured) else None
         if scan and (zones := describe_zones(scan.zones)):
             lines.append((tr("Findings"), "\n".join(zones)))
         if scan and (kind := scan.tb_type):
@@ -186,8 +189,12 @@ def film_figure(report: PatientReport, picture: np.ndarray | None, width_px: int
     if film and any(finding.regions for finding in film.lung_findings):
         names = [f"{number}. {finding.title}" for number, finding in enumerate(film.lung_findings, start=1)]
         caption.append(tr("Outlines: {names}.", names=", ".join(names)))
-    else:
+    elif film:
         caption.append(tr("Colour, if any, marks what the software found suspect."))
+    elif report.cavity:
+        caption.append(tr("The ring marks the widest possible cavity. Nothing else is marked."))
+    elif isinstance(report.result, Measured):
+        caption.append(tr("The middle of the scan, from the front. Findings are not marked."))
     if film and film.heart:
         caption.append(tr("The straight lines measure the heart and the chest."))
     caption.append(tr("This picture is not for diagnosis."))

@@ -1,10 +1,12 @@
 """What may be said of a person outside the window. It never tells HIV from previous TB or a contact."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tbdesk.domain.facts import LAB_DAYS
 from tbdesk.domain.language import tr, tr_n
+from tbdesk.domain.people.chart_facts import age_at
 from tbdesk.domain.people.records import (
     ENDINGS,
     GRADES,
@@ -57,7 +59,7 @@ class PersonState(NamedTuple):
 
     @property
     def age(self) -> float | None:
-        return self.person.age_on(self.visit.date)
+        return age_at(self.chart, self.visit, self.chart.studies_of(self.visit.id))
 
     @property
     def tests(self) -> list[LabTest]:
@@ -116,7 +118,8 @@ class PersonState(NamedTuple):
             return Tone.ALERT
         if self.due.step is NextStep.NONE and outcome is Outcome.NORMAL:
             return Tone.CLEAR
-        return _TONES.get(self.due.step, Tone.NEUTRAL)
+        is_unsettled = self.due.step is not NextStep.NONE and outcome in (Outcome.TB, Outcome.REVIEW)
+        return _TONES.get(self.due.step, Tone.CAUTION if is_unsettled else Tone.NEUTRAL)
 
     def follow_up(self) -> list[tuple[str, str]]:
         """Returns the next step and how the case ended, as titles and texts."""
@@ -163,8 +166,11 @@ class PersonState(NamedTuple):
     def identity_grid(self) -> str:
         person, issued = self.person, self.person.identifiers
         ids = ", ".join(f"{value} ({issuer})" if issuer else value for value, issuer in issued)
+        name = (tr("Name"), person.name)
+        if not (person.name or ids) and self.chart.studies:
+            name = (tr("File"), self.chart.studies[-1].file_name)
         rows = [
-            [(tr("Name"), person.name), (tr("Patient ID"), ids), (tr("Age, sex"), age_and_sex(self.age, person.sex))],
+            [name, (tr("Patient ID"), ids), (tr("Age, sex"), age_and_sex(self.age, person.sex))],
             [
                 (tr("Village, phone"), joined(person.village, person.phone)),
                 (tr("Visit"), joined(self.visit.date if self.visit.is_dated else "", self.visit.site)),
@@ -235,5 +241,4 @@ def joined(*parts: str) -> str:
 
 def file_name(*parts: str) -> str:
     """Joins the parts into a name that every file system takes, and that is neither hidden nor a path."""
-    safe: Iterable[str] = ("".join(each if each.isalnum() else "-" for each in part[:40]).strip("-") for part in parts)
-    return "_".join(filter(None, safe))
+    return "_".join(filter(None, (re.sub(r"\W", "-", part[:40]).strip("-_") for part in parts)))

@@ -43,7 +43,7 @@ def _line(desk: Desk, chart: Chart, case: Case, visit: Visit) -> dict[str, objec
         "issuer": person.identifiers[0].issuer if person.identifiers else "",
         "name": name_of(case),
         "birth_date": person.birth_date,
-        "age": years(person.age_on(visit.date)),
+        "age": years(state.age),
         "sex": person.sex,
         "phone": person.phone,
         "village": person.village,
