@@ -73,6 +73,7 @@ def test_a_label_far_outside_the_window_does_not_count(tmp_path, label, width):
     [
         {"WindowCenter": 3000, "WindowWidth": 1500},
         {"WindowCenter": 500, "WindowWidth": 1000},
+        {"WindowCenter": float(np.percentile(PIXELS[102:410, 102:410], 2)) + 2048, "WindowWidth": 4096},
         {"WindowCenter": 40000, "WindowWidth": 100},
         {"WindowCenter": 3000, "WindowWidth": 400, "VOILUTFunction": "SIGMOID"},
         {"VOILUTSequence": [lut(2500, np.arange(256), 8)]},

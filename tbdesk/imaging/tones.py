@@ -11,6 +11,7 @@ from tbdesk.imaging.windowing import Curve, TableCurve, Window
 
 _MIDDLE = 0.6  # Of each side. It holds lungs and mediastinum, and seldom a label or bare air.
 _MOST_HIDDEN = 0.03  # Of the middle. In films as they are shown, at most 1% of it is all but black or white.
+_MOST_CLIPPED = 0.001  # Of the middle. A straight window only clips, so little is lost by leaving it out.
 _ALL_BUT_BLACK = 0.015
 _FAR = 1.5  # Times the spread of the middle, beyond which a value is no part of the body.
 _SLACK = 0.005  # Of a window's width.
@@ -34,9 +35,10 @@ def file_toning(film: Film, sample: np.ndarray) -> Toning | None:
     if not middle.size or (is_straight and low - slack <= exposed.min() and exposed.max() <= high + slack):
         return None
     least, most = body_range(exposed, middle)
+    most_hidden = _MOST_CLIPPED if is_straight else _MOST_HIDDEN
     # Values that are at the end of the range in the file already have nothing more to show.
-    hides_low = np.mean((middle < low - slack) & (middle > least)) > _MOST_HIDDEN
-    hides_high = np.mean((middle > high + slack) & (middle < most)) > _MOST_HIDDEN
+    hides_low = np.mean((middle < low - slack) & (middle > least)) > most_hidden
+    hides_high = np.mean((middle > high + slack) & (middle < most)) > most_hidden
     if not (hides_low or hides_high):
         return Toning(lambda pixels: curve.brightness(film.values(pixels)))
 
