@@ -176,6 +176,9 @@ def test_a_result_is_corrected_and_enter_alone_cannot_lower_it(app, awaited):
     no_dialog(app)
     [test] = only_chart(app.desk).tests
     assert (test.result, test.grade, test.rifampicin, test.reported) == ("positive", "low", "sensitive", today())
+    app.press("Ctrl+Z")
+    assert step_of(app.desk, person) == "await_result"
+    app.press("Ctrl+Y")
     app.press("Return")
     correction = front(app)
     for answer in (correction.grade.buttons["low"], correction.rifampicin.buttons["sensitive"]):

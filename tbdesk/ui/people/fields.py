@@ -27,6 +27,8 @@ QPushButton:checked {{ background: {ACCENT}; color: black; }}
 class Text(QLineEdit):
     """One line. While it has no typing to take back, Ctrl+Z is the window's."""
 
+    undoes_typing = True
+
     def __init__(self, text: str = "", hint: str = "") -> None:
         super().__init__(maxLength=max(_LONGEST_TEXT, len(text)), placeholderText=hint)
         self.setText(text)
@@ -38,8 +40,10 @@ class Text(QLineEdit):
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ShortcutOverride and isinstance(event, QKeyEvent):
             keys = QKeySequence.StandardKey
-            is_undo = event.matches(keys.Undo) and not self.isUndoAvailable()
-            if is_undo or (event.matches(keys.Redo) and not self.isRedoAvailable()):
+            is_undo = event.matches(keys.Undo) and not (self.undoes_typing and self.isUndoAvailable())
+            is_redo = event.matches(keys.Redo) and not (self.undoes_typing and self.isRedoAvailable())
+            # On Linux, Qt would keep Ctrl+E for the end of the line.
+            if is_undo or is_redo or QKeySequence(event.keyCombination()) == QKeySequence("Ctrl+E"):
                 return False
         return super().event(event)
 

@@ -41,6 +41,7 @@ class PeopleScreen(Screen):
         self.people = self.session.desk.people
         self._listed: object = None
         self.search = Text(hint=tr("Search everyone: name, ID, phone or specimen"))
+        self.search.undoes_typing = False  # It keeps the keyboard while results are scanned.
         self.search.setClearButtonEnabled(True)
         self.search.addAction(icons.icon("magnify", QUIET), QLineEdit.ActionPosition.LeadingPosition)
         self.count = widgets.label(role="strong")
