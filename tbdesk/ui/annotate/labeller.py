@@ -35,15 +35,17 @@ class Labeller:
 
     def label_selected(self, parent: QWidget, label: str) -> None:
         """Labels the rows that are selected in the list, and moves on."""
-        self.label(parent, self._session.selected, label, self._advance if label else lambda: None)
+        self.label(parent, self._session.selected, label, self._advance if label else lambda: None, shows_doubts=True)
 
-    def label(self, parent: QWidget, rows: Sequence[Row], label: str, then: Callable[[], object]) -> None:
+    def label(
+        self, parent: QWidget, rows: Sequence[Row], label: str, then: Callable[[], object], shows_doubts: bool = False
+    ) -> None:
         """Asks first if a film with a lesion would be labelled normal."""
         rows = list(rows)
 
         def save() -> None:
             with self._session.attempt():
-                self._save(rows, label)
+                self._save(rows, label, shows_doubts)
                 then()
 
         marked = [row for row in rows if row.field(LESIONS) and self.label_of(row) != NORMAL]
@@ -60,14 +62,14 @@ class Labeller:
         elif rows:
             save()
 
-    def _save(self, rows: Sequence[Row], label: str) -> None:
+    def _save(self, rows: Sequence[Row], label: str, shows_doubts: bool) -> None:
         session, task = self._session, self.task
         field, checked = label_field(task.name), checked_field(task.name)
         studies = list(dict.fromkeys(session.desk.study_of(row) for row in rows))
         changes = [Change(study.id, field, study.fields.get(field, ""), label) for study in studies]
         if not label:
             changes += [Change(study.id, checked, study.fields.get(checked, ""), "") for study in studies]
-        elif studies == [session.study] and not session.query.is_blind:
+        elif shows_doubts and studies == [session.study] and not session.query.is_blind:
             # Its doubts were on show, so labelling it again settles them. Other annotators' labels stay.
             keys = "\n".join(doubt.key for doubt in self.critic.doubts(studies[0]))
             changes.insert(0, Change(studies[0].id, checked, studies[0].fields.get(checked, ""), keys))
