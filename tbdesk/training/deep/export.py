@@ -29,7 +29,7 @@ def export_network(model: keras.Model, recipe: NetworkRecipe, task: str, folder:
     if recipe.architecture == "dinov2":
         pictures = [prepare(Film(chest(seed, sick=bool(seed)))).picture for seed in range(2)]
         even_out(model, np.stack([recipe_input(asdict(recipe), picture, Box()) for picture in pictures]))
-    graph = _graph(model if recipe.architecture == "unet" else assembly.with_features(model), recipe)
+    graph = lite_graph(model if recipe.architecture == "unet" else assembly.with_features(model), recipe)
     return write_bundle(folder, task, recipe.method, asdict(recipe), {GRAPH: graph, WEIGHTS: weights})
 
 
@@ -47,7 +47,7 @@ def export(
     model: keras.Model, recipe: NetworkRecipe | VolumeRecipe, task: str, folder: Path, kept: keras.Model
 ) -> Bundle:
     """`kept` is the model whose weights are stored for further training."""
-    files = {GRAPH: _graph(model, recipe), WEIGHTS: _packed_weights(kept, recipe)}
+    files = {GRAPH: lite_graph(model, recipe), WEIGHTS: _packed_weights(kept, recipe)}
     return write_bundle(folder, task, recipe.method, asdict(recipe), files)
 
 
@@ -74,7 +74,7 @@ def _compact(array: np.ndarray, recipe: NetworkRecipe | VolumeRecipe) -> dict[st
     return {"": array.astype(np.float16 if array.ndim > 1 else np.float32)}
 
 
-def _graph(model: keras.Model, recipe: NetworkRecipe | VolumeRecipe) -> bytes:
+def lite_graph(model: keras.Model, recipe: NetworkRecipe | VolumeRecipe) -> bytes:
     if keras.backend.backend() != "tensorflow":
         raise UserError(
             Message("Only TensorFlow can export a network: go on from this run's checkpoint with that back end")
