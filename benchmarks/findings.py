@@ -10,9 +10,9 @@ from scipy.stats import bootstrap
 
 from benchmarks.common import Rows, data_folder, rate, screen
 from benchmarks.films import auc
-from tools.lesions.films import PublicFilm
-from tools.lesions.index import public_films
-from tools.lesions.thresholds import DESCRIBED
+from tools.findings.films import PublicFilm
+from tools.findings.index import public_films
+from tools.findings.thresholds import DESCRIBED
 
 _PLEURA_PX = 21  # The published lung masks are grown by 10 px, which is 2% of the film, to take in the pleura.
 

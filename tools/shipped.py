@@ -1,6 +1,6 @@
 """Rebuilds a shipped model from the public sets in the folder that TBDESK_DATA names.
 
-The two TB networks come from `tools.lesions`.
+The two TB networks come from `tools.findings`.
 """
 
 import argparse

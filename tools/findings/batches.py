@@ -14,9 +14,9 @@ import numpy as np
 
 from tbdesk.imaging.geometry import Box, resized
 from tbdesk.imaging.preparation import WORKING_PX, network_input
-from tools.lesions.examples import Drawer, Films
-from tools.lesions.films import Lesson, PublicFilm
-from tools.lesions.plans import PLANS, SMOOTHING, Network, Plan
+from tools.findings.examples import Drawer, Films
+from tools.findings.films import Lesson, PublicFilm
+from tools.findings.plans import PLANS, SMOOTHING, Network, Plan
 
 Batch = dict[str, np.ndarray]
 

@@ -11,9 +11,9 @@ from numpy.random import Generator
 
 from tbdesk.imaging.geometry import Box, resized
 from tbdesk.imaging.preparation import WORKING_PX
-from tbdesk.models.classifiers import MAP_PX
+from tbdesk.models.maps import MAP_PX
 from tbdesk.training import augmentation
-from tools.lesions.films import PLANE_PX, PLANES, ROUGH_PX, SCORED, Lesson, PublicFilm, read_index
+from tools.findings.films import PLANE_PX, PLANES, ROUGH_PX, SCORED, Lesson, PublicFilm, read_index
 
 CROP_PX = 400
 """About the size of a lung crop in a prepared picture."""

@@ -1,4 +1,4 @@
-"""Lists the public films with all that their publishers say of them: `python -m tools.lesions.index`.
+"""Lists the public films with all that their publishers say of them: `python -m tools.findings.index`.
 
 Training reads only this list and the pictures, so that it needs neither LiteRT nor TensorFlow.
 """
@@ -17,7 +17,7 @@ from tbdesk.imaging.geometry import Box
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import SHIPPED
 from tbdesk.models.lungs import LungFinder
-from tools.lesions.films import INDEX, ROUGH_PX, Outline, PublicFilm
+from tools.findings.films import INDEX, ROUGH_PX, Outline, PublicFilm
 
 SOURCES = ("shenzhen", "tbx11k", "rsna", "nih", "wingspan", "montgomery", "sakha")
 _CHILDREN_STEP = 16

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from tbdesk.domain.thresholds import Bands, fit_thresholds, logit
 from tbdesk.models.bundle import Bundle, FindingThresholds
 from tbdesk.models.graph import sigmoid
-from tools.lesions.films import FINDINGS, PublicFilm
+from tools.findings.films import FINDINGS, PublicFilm
 
 LEAST_AUC = 0.85
 """A kind that does not reach this is not named to users."""

@@ -10,8 +10,8 @@ from keras import layers, ops
 from tbdesk.models.classifiers import MAP_PX, POINTS_A_CELL, TOP_POINTS, top_cells
 from tbdesk.training import backbones
 from tbdesk.training.networks import dinov2, efficientnet
-from tools.lesions.films import FINDINGS, MAPS, SCORED
-from tools.lesions.plans import Network
+from tools.findings.films import FINDINGS, MAPS, SCORED
+from tools.findings.plans import Network
 
 _RARE = keras.initializers.Constant(-4.0)  # Few cells are lesion; starting there spares the backbone a first shock.
 _POINTS = (1, 2)

@@ -9,11 +9,11 @@ import keras
 import numpy as np
 from keras import ops
 
-from tools.lesions import networks
-from tools.lesions.batches import Workers, input_name, is_trained_on, measuring_batch, training_batch
-from tools.lesions.examples import Films
-from tools.lesions.films import MAPS
-from tools.lesions.plans import PLANS, Plan
+from tools.findings import networks
+from tools.findings.batches import Workers, input_name, is_trained_on, measuring_batch, training_batch
+from tools.findings.examples import Films
+from tools.findings.films import MAPS
+from tools.findings.plans import PLANS, Plan
 
 _EPOCH_STEPS = 500
 _MEASURING_BATCH = 32
@@ -106,7 +106,7 @@ def train(name: str, runs: Path, weights_folder: Path | None, workers: Workers) 
 
 
 def score(name: str, network: keras.Model, runs: Path, workers: Workers) -> None:
-    """Leaves the logits and maps of every film that did not train it, for `tools.lesions.compare`."""
+    """Leaves the logits and maps of every film that did not train it, for `tools.findings.compare`."""
     plan, scorer = PLANS[name], Scorer(network)
     numbers = [number for number, film in enumerate(Films(runs).index) if not is_trained_on(plan, film, number)]
     # Batches of one size are compiled once.

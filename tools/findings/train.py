@@ -1,13 +1,13 @@
-"""Trains one of the plans: `python -m tools.lesions.train PLAN`. The first run also caches the films."""
+"""Trains one of the plans: `python -m tools.findings.train PLAN`. The first run also caches the films."""
 
 import argparse
 import contextlib
 import os
 from pathlib import Path
 
-from tools.lesions.batches import Workers
-from tools.lesions.examples import cache_films
-from tools.lesions.plans import PLANS
+from tools.findings.batches import Workers
+from tools.findings.examples import cache_films
+from tools.findings.plans import PLANS
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
 
     import keras  # Each worker loads this module, and must not load Keras.
 
-    from tools.lesions import fitting
+    from tools.findings import fitting
 
     keras.config.set_dtype_policy(arguments.precision)
     with contextlib.closing(Workers(arguments.workers)) as workers:

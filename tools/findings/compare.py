@@ -1,4 +1,4 @@
-"""Compares trained plans on their validation films: `python -m tools.lesions.compare PLAN[+PLAN]...`.
+"""Compares trained plans on their validation films: `python -m tools.findings.compare PLAN[+PLAN]...`.
 
 Choose by these figures. `--left-out` adds the hospitals that were left out, which should be looked at seldom.
 """
@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from tbdesk.imaging.geometry import resized
-from tbdesk.models.classifiers import MAP_PX
-from tools.lesions.examples import Films
-from tools.lesions.films import FINDINGS, SCORED, PublicFilm
+from tbdesk.models.maps import MAP_PX
+from tools.findings.examples import Films
+from tools.findings.films import FINDINGS, SCORED, PublicFilm
 
 _SLIGHT = 0.02  # Of the picture. About half of the outlined TB films have less.
 
