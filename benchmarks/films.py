@@ -17,18 +17,18 @@ from tbdesk.imaging.drawn_files import dicom, picture
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import DEFAULTS, Catalogue, ModelSet
 from tbdesk.screening.screener import FilmScreener
-from tbdesk.training.examples import NOT_CHEST_KINDS, Example, not_chest, public_set
-from tbdesk.training.strangers import disguised
+from tools.non_chest import disguised
+from tools.public_sets import NOT_CHEST_KINDS, PublicFilm, not_chest, public_set
 
 HELD_OUT = ("validation", "test")
-SETS = ("montgomery", "shenzhen", "tbx11k", "rsna")
+SETS = ("sakha", "montgomery", "shenzhen", "tbx11k", "rsna")
 
 
 def auc(tb: Sequence[float], normal: Sequence[float], axis: int = -1) -> float:
     return mannwhitneyu(tb, normal, axis=axis).statistic / (np.shape(tb)[axis] * np.shape(normal)[axis])
 
 
-def scores(examples: Sequence[Example], rows: Rows, label: str) -> list[float]:
+def scores(examples: Sequence[PublicFilm], rows: Rows, label: str) -> list[float]:
     """A film that is turned away goes to a person, so it counts as flagged."""
     return [float(rows[example.path]["tb_score"] or 1) for example in examples if example.label == label]
 
@@ -37,7 +37,7 @@ def is_under_rule_out(row: dict[str, str]) -> bool:
     return bool(row["tb_score"]) and float(row["tb_score"]) < float(row["rule_out_threshold"])
 
 
-def lung_dice(examples: Sequence[Example], rows: Rows) -> list[float]:
+def lung_dice(examples: Sequence[PublicFilm], rows: Rows) -> list[float]:
     dice = []
     for example in examples:
         if example.mask:
@@ -72,7 +72,7 @@ def report_tb(data: Path, model: str) -> None:
                 print(f"  heatmap peak inside a box {rate([_peak_is_inside(example, rows) for example in boxed])}")
 
 
-def turned_away(models: ModelSet, examples: Sequence[Example]) -> list[bool]:
+def turned_away(models: ModelSet, examples: Sequence[PublicFilm]) -> list[bool]:
     screener, rng, refused = FilmScreener(models), np.random.default_rng(1), []
     for example in examples:
         try:
@@ -114,7 +114,7 @@ CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-def screened_after(change: Callable[[np.ndarray], np.ndarray], examples: Sequence[Example], model: str) -> Rows:
+def screened_after(change: Callable[[np.ndarray], np.ndarray], examples: Sequence[PublicFilm], model: str) -> Rows:
     """Each changed film's row, under the path of its original."""
     with tempfile.TemporaryDirectory() as folder:
         originals = {}
@@ -137,7 +137,7 @@ def report_robustness(data: Path, model: str) -> None:
             print(f"{source}, {name}: called normal {dict(cleared)}{area}", flush=True)
 
 
-def spread_over_forms(examples: Sequence[Example]) -> list[float]:
+def spread_over_forms(examples: Sequence[PublicFilm]) -> list[float]:
     """For each film, the range of its scores over four file forms at two sizes."""
     spreads = []
     for start in range(0, len(examples), 12):
@@ -164,14 +164,14 @@ def _forms(folder: Path, film: np.ndarray) -> list[Path]:
     return paths
 
 
-def _peak_is_inside(example: Example, rows: Rows) -> bool:
+def _peak_is_inside(example: PublicFilm, rows: Rows) -> bool:
     path = rows[example.path]["heatmap"]
     return bool(path) and bool(
         _is_in_a_box(example, *cv2.minMaxLoc(cv2.GaussianBlur(cv2.imread(path, 0).astype(np.float32), (0, 0), 2))[3])
     )
 
 
-def _is_in_a_box(example: Example, x: int, y: int) -> bool:
+def _is_in_a_box(example: PublicFilm, x: int, y: int) -> bool:
     return any(
         left <= x < right and top <= y < bottom for left, top, right, bottom in (box.bounds for box in example.boxes)
     )

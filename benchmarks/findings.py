@@ -1,4 +1,4 @@
-"""Findings, heatmaps and the heart ratio on held-out films, through `tbdesk screen`: `python -m benchmarks.findings`."""
+"""Findings, heatmaps and the heart ratio on held-out films,: `python -m benchmarks.findings`."""
 
 import tempfile
 from collections.abc import Sequence
@@ -10,8 +10,7 @@ from scipy.stats import bootstrap
 
 from benchmarks.common import Rows, data_folder, rate, screen
 from benchmarks.films import auc
-from tools.findings.films import PublicFilm
-from tools.findings.index import public_films
+from tools.findings.films import DescribedFilm, described_films
 from tools.findings.thresholds import DESCRIBED
 
 _PLEURA_PX = 21  # The published lung masks are grown by 10 px, which is 2% of the film, to take in the pleura.
@@ -22,7 +21,7 @@ def _interval(positive: Sequence[float], negative: Sequence[float]) -> str:
     return f"{auc(positive, negative):.3f} ({low:.3f} to {high:.3f}), {len(positive)} against {len(negative)} films"
 
 
-def report_kinds(data: Path, films: Sequence[PublicFilm], rows: Rows) -> None:
+def report_kinds(data: Path, films: Sequence[DescribedFilm], rows: Rows) -> None:
     scored = [(film, rows[data / film.path]) for film in films if rows[data / film.path]["tb_score"]]
     print(f"{len(scored)} of {len(films)} films were scored")
     for kind in ("shadowing", "effusion", "nodule", "cavity", "pneumothorax"):
@@ -40,12 +39,10 @@ def report_kinds(data: Path, films: Sequence[PublicFilm], rows: Rows) -> None:
             print(f"  AUC against films {title}: {_interval(having, other)}")
         for title, group in groups.items():
             print(f"  named on films {title}: {rate([kind in row['findings'].split() for row in group])}")
-        print(
-            f"  films that have it, called normal: {rate([row['triage'] == 'normal' for row in groups['that have it']])}"
-        )
+        print(f"  have it and called normal: {rate([row['triage'] == 'normal' for row in groups['that have it']])}")
 
 
-def report_heatmaps(data: Path, films: Sequence[PublicFilm], rows: Rows) -> None:
+def report_heatmaps(data: Path, films: Sequence[DescribedFilm], rows: Rows) -> None:
     dice, off_the_lungs = [], []
     for film in films:
         if film.source != "shenzhen" or not film.outlines:
@@ -59,22 +56,20 @@ def report_heatmaps(data: Path, films: Sequence[PublicFilm], rows: Rows) -> None
             off_the_lungs.append([(mask[hot] < 128).mean() for mask in (lungs, grown)])
     strict, with_pleura = np.mean(off_the_lungs, axis=0)
     print(f"heatmap over a half, on {len(dice)} outlined Shenzhen films: mean Dice {np.mean(dice):.3f}")
-    print(
-        f"  off the published lungs {strict:.1%}; off them and the pleura {with_pleura:.1%}; {len(off_the_lungs)} films"
-    )
+    print(f"  off the lungs {strict:.1%}, and the pleura too {with_pleura:.1%} ({len(off_the_lungs)} films)")
 
 
-def report_hearts(data: Path, films: Sequence[PublicFilm], rows: Rows) -> None:
+def report_hearts(data: Path, films: Sequence[DescribedFilm], rows: Rows) -> None:
     measured = [(film.heart_ratio, rows[data / film.path]["heart_ratio"]) for film in films if film.heart_ratio]
     errors = [abs(float(found) - published) for published, found in measured if found]
-    print(
-        f"heart ratio on {len(errors)} of {len(measured)} Wingspan films: mean error {np.mean(errors):.4f}, largest {max(errors):.3f}"
-    )
+    print(f"heart ratio, {len(errors)} of {len(measured)}: mean error {np.mean(errors):.4f}, largest {max(errors):.3f}")
 
 
 def main() -> None:
     data = data_folder()
-    films = [film for source in (*DESCRIBED, "wingspan") for film in public_films(data, source) if film.part != "train"]
+    films = [
+        film for source in (*DESCRIBED, "wingspan") for film in described_films(data, source) if film.part != "train"
+    ]
     with tempfile.TemporaryDirectory() as heatmaps:
         rows = screen([data / film.path for film in films], "--heatmaps", heatmaps)
         report_kinds(data, [film for film in films if film.source in DESCRIBED], rows)

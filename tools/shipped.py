@@ -1,7 +1,4 @@
-"""Rebuilds a shipped model from the public sets in the folder that TBDESK_DATA names.
-
-The two TB networks come from `tools.findings`.
-"""
+"""Rebuilds a shipped model from the public sets in the folder that TBDESK_DATA names."""
 
 import argparse
 import itertools
@@ -23,8 +20,11 @@ from tbdesk.imaging.volume import Volume
 from tbdesk.jobs.progress import ProgressBars, Reporter
 from tbdesk.models.bundle import MANIFEST, MEMBERS, Bundle, write_bundle
 from tbdesk.models.catalogue import INSPECTOR, SHIPPED
+from tbdesk.models.classifiers import Classifier, load_classifier
 from tbdesk.models.graph import sigmoid
 from tbdesk.models.lungs import LungFinder
+from tbdesk.models.maps import Mapper, finding_logit
+from tbdesk.models.shared_graphs import SharedGraphs
 from tbdesk.screening.modality import PictureReader
 from tbdesk.selftest.checks import EXPECTED, model_outputs
 from tbdesk.training import backbones, building
@@ -34,8 +34,12 @@ from tbdesk.training.data.parallel import in_parallel
 from tbdesk.training.methods import cross_validation, svm
 from tbdesk.training.methods.holding_out import thresholds_for
 from tbdesk.training.named_recipes import FILM_CNN, MODALITY_SVM
-from tbdesk.training.predicting import opinions, predict
+from tbdesk.training.predicting import predict
 from tbdesk.training.recipes import EnsembleRecipe, NetworkRecipe, SvmRecipe
+from tools.findings.augmenting import Drawer
+from tools.findings.features import read_features, write_features
+from tools.findings.films import DescribedFilm, described_films
+from tools.findings.thresholds import fit_findings
 from tools.public_sets import NOT_CHEST_KINDS, PublicFilm, not_chest, public_set
 
 LUNGS_RECIPE = NetworkRecipe("unet", 224, steps=2200, rate=3e-3, pretrained=False)
@@ -45,6 +49,8 @@ PNEUMONIA_RECIPE = replace(FILM_CNN, steps=2000, seed=1, at_once=0)
 TB_SVM_RECIPE = SvmRecipe(base="tb-cnn", kernel="linear")
 TB_NETWORKS, TB_SVM = ("tb-cnn", "tb-transformer"), "tb-svm"
 _ROUNDING_LOGITS = 0.07  # Or another processor's rounding could put the film that set the threshold under it.
+FINDINGS = "findings"
+_LEFT_OUT = ("montgomery", "sakha")
 _TRAINING_SETS = ("shenzhen", "tbx11k", "rsna")
 
 
@@ -77,29 +83,50 @@ class ModelBuilder:
             inspection.train(backbone, without, recipe, runs / f"without-{kind}.npz", runs / f"without-{kind}")
 
     def tb_default(self) -> None:
-        """Builds the ensemble and the SVM on the two networks, and fits every TB model's thresholds."""
-        networks = [Bundle.open(SHIPPED / name) for name in TB_NETWORKS]
-        recipe = asdict(EnsembleRecipe("+".join(TB_NETWORKS)))
-        ensemble = write_bundle(SHIPPED / TB.default_model, TB.name, "ensemble", recipe, {}, networks, shared=networks)
+        """Builds the ensemble and the SVM on the two networks."""
+        networks, recipe = _tb_networks(), asdict(EnsembleRecipe("+".join(TB_NETWORKS)))
+        write_bundle(SHIPPED / TB.default_model, TB.name, "ensemble", recipe, {}, networks, shared=networks)
         # Shenzhen is the only set with both classes, so the only one that cannot teach the SVM its source.
         films, context = self._ready(public_set(self._data, "shenzhen", "train")), self._context(TB)
-        machine = svm.train_on_films(context.base(TB_SVM_RECIPE.base), TB_SVM_RECIPE, films, SHIPPED / TB_SVM, context)
+        svm.train_on_films(context.base(TB_SVM_RECIPE.base), TB_SVM_RECIPE, films, SHIPPED / TB_SVM, context)
 
-        held_out = self._films((*_TRAINING_SETS, "montgomery"), "validation", "test")
-        held_out = [film for film in held_out if film.label in TB.classes]
-        films = self._ready(held_out, is_exact=True)
-        rows = [{ensemble.name: each.score, **each.members} for each in opinions(ensemble, films, self._reporter)]
-        for row, opinion in zip(rows, opinions(machine, films, self._reporter), strict=True):
-            row[machine.name] = opinion.score
-        for bundle in (*networks, ensemble, machine):
-            tb: dict[str, list[float]] = {}
-            normal: list[float] = []
-            for film, row in zip(held_out, rows, strict=True):
-                (tb.setdefault(film.source, []) if film.label == "tb" else normal).append(row[bundle.name])
-            thresholds = fit_thresholds(tb.values(), normal)
-            rule_out = float(sigmoid(np.array(logit(thresholds.rule_out or 0) - _ROUNDING_LOGITS)))
-            thresholds = replace(thresholds, rule_out=rule_out)
-            bundle.saved(thresholds=thresholds, bands=Bands.counted(thresholds, itertools.chain(*tb.values()), normal))
+    def findings(self) -> None:
+        from tools.findings import building  # It loads Keras.
+
+        networks, path = _tb_networks()[::-1], self._runs / "features.npz"
+        if not path.exists():
+            self._runs.mkdir(parents=True, exist_ok=True)
+            films = [film for film in self._described((*_TRAINING_SETS, "nih", "wingspan")) if film.part == "train"]
+            write_features(Drawer(self._data, films, _lung_finder()), networks, path, self._reporter)
+        building.train(read_features(path), networks, SHIPPED / FINDINGS, self._runs / "findings.npz", self._reporter)
+
+    def thresholds(self) -> None:
+        """Fits every TB model's thresholds, and each finding's, on the held-out films."""
+        films = [film for film in self._described((*_TRAINING_SETS, *_LEFT_OUT, "nih")) if film.part != "train"]
+        bundles = [Bundle.open(SHIPPED / name) for name in (*TB_NETWORKS, TB.default_model, TB_SVM)]
+        findings = Bundle.open(SHIPPED / FINDINGS)
+
+        def load() -> tuple[LungFinder, list[Classifier], Mapper]:
+            graphs = SharedGraphs()
+            return (
+                _lung_finder(),
+                [load_classifier(each, graphs.open) for each in bundles],
+                Mapper(findings, graphs.open),
+            )
+
+        def score(
+            models: tuple[LungFinder, list[Classifier], Mapper], film: DescribedFilm
+        ) -> tuple[list[float], dict[str, float]]:
+            finder, classifiers, mapper = models
+            picture = film.prepared(self._data).picture
+            crop = finder.find(picture).crop
+            logits = {kind: finding_logit(each) for kind, each in mapper.maps(picture, crop).items()}
+            return [classifier.assess(picture, crop).score for classifier in classifiers], logits
+
+        scores, logits = zip(*in_parallel(load, score, films, self._reporter, "Scoring"), strict=True)
+        findings.saved(findings=fit_findings(films, logits))
+        for bundle, own in zip(bundles, zip(*scores, strict=True), strict=True):
+            _save_tb_thresholds(bundle, films, own)
 
     def pneumonia(
         self, recipe: NetworkRecipe = PNEUMONIA_RECIPE, folder: Path = SHIPPED / PNEUMONIA.default_model
@@ -140,11 +167,31 @@ class ModelBuilder:
     def _films(self, sources: Sequence[str], *parts: str) -> list[PublicFilm]:
         return [film for source in sources for film in public_set(self._data, source, *parts)]
 
-    def _ready(self, films: Sequence[PublicFilm], is_exact: bool = False) -> list[Example]:
+    def _described(self, sources: Sequence[str]) -> list[DescribedFilm]:
+        return [film for source in sources for film in described_films(self._data, source)]
+
+    def _ready(self, films: Sequence[PublicFilm]) -> list[Example]:
         def ready(finder: LungFinder, film: PublicFilm) -> Example:
-            return film.ready(finder, is_exact)
+            return film.ready(finder)
 
         return list(in_parallel(_lung_finder, ready, films, self._reporter, "Reading films"))
+
+
+def _save_tb_thresholds(bundle: Bundle, films: Sequence[DescribedFilm], scores: Sequence[float]) -> None:
+    tb: dict[str, list[float]] = {}
+    normal: list[float] = []
+    for film, score in zip(films, scores, strict=True):
+        # NIH has no TB labels.
+        if film.label in TB.classes and film.source != "nih":
+            (tb.setdefault(film.source, []) if film.label == "tb" else normal).append(score)
+    thresholds = fit_thresholds(tb.values(), normal)
+    rule_out = float(sigmoid(np.array(logit(thresholds.rule_out or 0) - _ROUNDING_LOGITS)))
+    thresholds = replace(thresholds, rule_out=rule_out)
+    bundle.saved(thresholds=thresholds, bands=Bands.counted(thresholds, itertools.chain(*tb.values()), normal))
+
+
+def _tb_networks() -> list[Bundle]:
+    return [Bundle.open(SHIPPED / name) for name in TB_NETWORKS]
 
 
 def _lung_finder() -> LungFinder:
@@ -158,6 +205,8 @@ def main() -> None:
         "tb-default": ModelBuilder.tb_default,
         "pneumonia-default": ModelBuilder.pneumonia,
         "modality-default": ModelBuilder.modality,
+        FINDINGS: ModelBuilder.findings,
+        "thresholds": ModelBuilder.thresholds,
         "expected": ModelBuilder.expected,
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,1 +1,1 @@
-"""Trains the shipped TB networks: a teacher learns from the public labels, and two small networks from both."""
+"""Builds the shipped `findings` model: a small network that draws maps from the TB networks' features."""

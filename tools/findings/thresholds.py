@@ -1,44 +1,27 @@
-"""Fits the TB models' thresholds, and each finding's, on films that trained none of them."""
+"""Fits each kind of finding's threshold, on films that did not train its map."""
 
-import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from tbdesk.domain.thresholds import Bands, fit_thresholds, logit
-from tbdesk.models.bundle import Bundle, FindingThresholds
+from tbdesk.models.bundle import FindingThresholds
 from tbdesk.models.graph import sigmoid
-from tools.findings.films import FINDINGS, PublicFilm
+from tools.findings.films import FINDINGS, DescribedFilm
 
-LEAST_AUC = 0.85
-"""A kind that does not reach this is not named to users."""
 DESCRIBED = ("shenzhen", "nih")
 """The sets that say which kinds each film shows."""
-_ROUNDING_LOGITS = 0.07  # Or another processor's rounding could put the film that set the threshold under it.
+_LEAST_AUC = 0.85
+_NEVER = 2.0  # No score reaches it, so the kind is scored and never named.
 _HEALTHY_ALARMS = 0.02
 _WRONG_NAMES = 0.05
 _OUTLINE_LEVEL = 0.5
 
 
-def with_tb_thresholds(bundle: Bundle, films: Sequence[PublicFilm], scores: Sequence[float]) -> Bundle:
-    tb: dict[str, list[float]] = {}
-    for film, score in zip(films, scores, strict=True):
-        if film.label == "tb":
-            tb.setdefault(film.source, []).append(score)
-    # NIH's "no finding" is mined from reports by a program, and too often wrong to set 98% specificity by.
-    normal = [score for film, score in zip(films, scores, strict=True) if _is_healthy(film)]
-    thresholds = fit_thresholds(tb.values(), normal)
-    thresholds = replace(
-        thresholds, rule_out=float(sigmoid(np.array(logit(thresholds.rule_out or 0) - _ROUNDING_LOGITS)))
-    )
-    return bundle.saved(thresholds=thresholds, bands=Bands.counted(thresholds, itertools.chain(*tb.values()), normal))
-
-
-def with_findings(bundle: Bundle, films: Sequence[PublicFilm], logits: Sequence[Mapping[str, float]]) -> Bundle:
-    """A finding is named on 2% of healthy films at most, and on 5% of all films that lack it."""
-    is_healthy = np.array([_is_healthy(film) for film in films])
+def fit_findings(films: Sequence[DescribedFilm], logits: Sequence[Mapping[str, float]]) -> dict[str, FindingThresholds]:
+    """A kind is named on 2% of healthy films at most, and on 5% of all films that lack it."""
+    # NIH's "no finding" is mined from reports by a program, and is too often wrong to set 98% specificity by.
+    is_healthy = np.array([film.label == "normal" and film.source != "nih" for film in films])
     is_described = np.array([film.source in DESCRIBED for film in films])
     findings = {}
     for kind in FINDINGS:
@@ -49,10 +32,5 @@ def with_findings(bundle: Bundle, films: Sequence[PublicFilm], logits: Sequence[
             np.quantile(scores[is_described & ~has], 1 - _WRONG_NAMES),
         )
         print(f"{kind}: AUC {area:.3f}, threshold {threshold:.3f}")
-        if area >= LEAST_AUC:
-            findings[kind] = FindingThresholds(round(float(threshold), 4), _OUTLINE_LEVEL)
-    return bundle.saved(findings=findings)
-
-
-def _is_healthy(film: PublicFilm) -> bool:
-    return film.label == "normal" and film.source != "nih"
+        findings[kind] = FindingThresholds(round(float(threshold), 4) if area >= _LEAST_AUC else _NEVER, _OUTLINE_LEVEL)
+    return findings
