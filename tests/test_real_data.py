@@ -16,19 +16,21 @@ from tbdesk.desk.desk import Desk
 from tbdesk.desk.worklist.lists import Query, Scope, arrange
 from tbdesk.domain.annotations import Change
 from tbdesk.domain.errors import UnusableImage
-from tbdesk.domain.samples import case_of
+from tbdesk.domain.tasks import PNEUMONIA
 from tbdesk.imaging.ct.lungs import mask_lungs
 from tbdesk.imaging.dicom.frames import read_frames
 from tbdesk.imaging.discovery import describe, describe_image, identify
 from tbdesk.imaging.rendering import greys
 from tbdesk.imaging.windowing import window_between
-from tbdesk.jobs.progress import Reporter
 from tbdesk.models.catalogue import Catalogue
 from tbdesk.models.lungs import LungFinder
-from tbdesk.training.examples import NOT_CHEST_KINDS, not_chest, public_set
-from tbdesk.training.films import opinions
-from tbdesk.training.job import thresholds_for
+from tbdesk.training.context import TrainingContext
+from tbdesk.training.methods.holding_out import thresholds_for
+from tbdesk.training.predicting import predict
 from tests.files import opened
+from tools.public_sets import NOT_CHEST_KINDS, not_chest, public_set
+
+pytestmark = pytest.mark.slow
 
 
 def test_montgomery_which_no_model_trained_on(data, tmp_path):
@@ -57,9 +59,8 @@ def test_the_pneumonia_model_and_its_threshold_come_from_the_official_training_s
     assert train.isdisjoint(validation)
     assert test.isdisjoint(train | validation)
     ill = [example.ready(finder) for example in parts["validation"] if example.label == "pneumonia"]
-    scores = opinions(bundle, ill, Reporter())
-    cases = [case_of(film.sample, opinion.score) for film, opinion in zip(ill, scores, strict=True)]
-    assert thresholds_for("pneumonia", cases).upper == pytest.approx(bundle.thresholds.upper, abs=0.01)
+    predictions = predict(bundle, ill, TrainingContext(PNEUMONIA))
+    assert thresholds_for(PNEUMONIA, predictions).upper == pytest.approx(bundle.thresholds.upper, abs=0.01)
 
 
 def test_the_inspector_turns_away_other_pictures_and_keeps_sick_chests(data):
