@@ -64,13 +64,13 @@ class DeleteDialog(PersonDialog):
 
         super().__init__(parent, session, chart.person, tr("Delete this person"), width=560)
         self._modelling = Modelling(session.desk)
-        self._study_ids = {study.id for study in (*chart.studies, *chart.set_aside)}
+        study_ids = {study.id for study in (*chart.studies, *chart.set_aside)}
         lines = [
             tr(
                 "Everything that tbdesk holds of them goes, from the workspace and its automatic backups. "
                 "Visits: {visits}. Studies: {studies}. Tests: {tests}.",
                 visits=len(chart.visits),
-                studies=len(self._study_ids),
+                studies=len(study_ids),
                 tests=len(chart.tests),
             ),
             tr(
@@ -78,7 +78,7 @@ class DeleteDialog(PersonDialog):
                 "and so do your own backups and exports, and what a PACS holds."
             ),
         ]
-        for bundle in self._modelling.holding_pixels_of(self._study_ids):
+        for bundle in self._modelling.holding_pixels_of(study_ids):
             lines.append(tr("The model {name} holds their film, and will be deleted too.", name=bundle.name))
         self.form.addRow(widgets.label("\n\n".join(lines)))
         if (case := self.people.case(self.person.id)) and case.due.causes:
@@ -91,8 +91,7 @@ class DeleteDialog(PersonDialog):
         self.cancel.setFocus()
 
     def _delete(self) -> None:
-        self._modelling.forget(self._study_ids)
-        self.session.desk.erase_person(self.person.id)
+        self._modelling.erase_person(self.person.id)
         self.session.said.emit(tr("The person was deleted"))
         self.session.content_changed.emit()
         self.accept()

@@ -175,7 +175,9 @@ class PersonPanel(QWidget):
                 tr("CT: {result}", result=result)
                 if study.header.modality == "ct"
                 else tr("Film: {result}", result=result),
-                joined(study.header.view, study.header.description, _decision_details(reading) if reading else ""),
+                joined(
+                    wording.view_text(study), study.header.description, _decision_details(reading) if reading else ""
+                ),
                 partial(self._show_study, study.id),
                 tr("Show the film"),
                 "eye-outline",

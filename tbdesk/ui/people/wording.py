@@ -126,6 +126,10 @@ def study_text(chart: Chart, study: FiledStudy) -> str:
     )
 
 
+def view_text(study: FiledStudy) -> str:
+    return {"pa": "PA", "ap": "AP", "lateral": tr("Lateral")}.get(study.header.view, "")
+
+
 def earlier_visit_text(chart: Chart, before: str) -> str:
     """Announces the latest visit before a day, or returns nothing if there was none."""
     earlier = [visit for visit in chart.visits if visit.date < before]
