@@ -102,7 +102,7 @@ def simulated(rng: np.random.Generator, cases: int, healthy: int, artefact: floa
     return Outputs(logits, features, features.mean(axis=1), np.where(classes[:, None], np.nan, 0 * logits), classes)
 
 
-def report_bound(trials: int = 300) -> None:
+def report_bound(trials: int = 200) -> None:
     """Tunes and sets the threshold on the same simulated films, and finds its true sensitivity on 4,000 new cases."""
     rng = np.random.default_rng(0)
     for title, artefact in (("nothing to learn", 0), ("an artefact to learn", 4)):

@@ -33,6 +33,10 @@ class Scored(NamedTuple):
     was_flagged: bool
     """As the model had it that decided who was tested."""
 
+    def is_kept(self, rule_out: float | None) -> bool:
+        """With no `rule_out`, answers for the present thresholds."""
+        return self.is_flagged if rule_out is None else self.score >= rule_out
+
 
 class Proposal(NamedTuple):
     method: str
@@ -101,7 +105,7 @@ class Evidence:
         for method in self.methods[:-1]:
             if self.propose(method, self.scopes(method)[0], sensitivity if method == "cases" else share).rule_out:
                 return method
-        return "cases" if self.cases(None) else "healthy"
+        return "cases" if calibration.supported_sensitivity(len(self._counted_cases(None))) >= 0.85 else "healthy"
 
     def checked(self, machine: str | None) -> list[Scored]:
         return [film for film in self.films if film.origin and machine in (None, film.machine)]
@@ -125,18 +129,19 @@ class Evidence:
     def consequences(self, machine: str | None, rule_out: float | None, setting: Setting) -> Consequences:
         """With no `rule_out`, gives those of the present thresholds."""
         films = self.checked(machine)
-        flags = [film.is_flagged if rule_out is None else film.score >= rule_out for film in films]
+        flags = [film.is_kept(rule_out) for film in films]
         return calibration.consequences(
             np.array([film.is_case for film in films], bool), np.array(flags, bool), setting
         )
 
     def from_cases(self, sensitivity: float, machine: str | None = None) -> Proposal:
         calibration.check_sensitivity(sensitivity)
-        origins = ("test", "label") if self.counts_labels else ("test",)
-        scores = _scores([film for film in self.cases(machine) if film.origin in origins])
+        scores = _scores(self._counted_cases(machine))
         in_force = [rule_out for name, rule_out in self.rule_outs.items() if machine in (None, name)]
         current = None if None in in_force else min((rule_out or 0 for rule_out in in_force), default=None)
-        verdict = calibration.from_cases(scores, sensitivity, current, self.upper, self.coverage(machine, origins))
+        verdict = calibration.from_cases(
+            scores, sensitivity, current, self.upper, self.coverage(machine, self._origins)
+        )
         return Proposal("cases", machine, *verdict, sensitivity)
 
     def from_healthy(self, share: float, machine: str) -> Proposal:
@@ -179,11 +184,18 @@ class Evidence:
     def deciding(self, proposal: Proposal) -> list[Scored]:
         """Returns the cases that a threshold would rule out, and the nearest that it would keep."""
         cases = self.cases(proposal.machine)
-        missed = sum(film.score < (proposal.rule_out or 0) for film in cases)
+        missed = sum(not film.is_kept(proposal.rule_out) for film in cases)
         return cases[: missed + 3][-_MOST_DECIDING_FILMS:]
 
     def counting_labels(self, counts_labels: bool) -> "Evidence":
         return replace(self, counts_labels=counts_labels)
+
+    @property
+    def _origins(self) -> Sequence[str]:
+        return ("test", "label") if self.counts_labels else ("test",)
+
+    def _counted_cases(self, machine: str | None) -> list[Scored]:
+        return [film for film in self.cases(machine) if film.origin in self._origins]
 
     def _no_looser(
         self, method: str, machine: str | None, cleared: float, missed: float, fewest_cases: float

@@ -141,14 +141,15 @@ class Modelling:
         self._choices.go_back(task.name)
         self.desk.catch_up()
 
-    def listing(self) -> list[Listed]:
+    def listing(self, scale: int = 1) -> list[Listed]:
+        """The window shows scores on a `scale` of 100."""
         rows = {name: Listed(name, kind=tr("Damaged")) for name in self._catalogue.names()}
         for bundle in self._catalogue.bundles():
             if bundle.task not in TASKS:  # A shipped part that nobody chooses.
                 del rows[bundle.name]
                 continue
             task, kind = TASKS[bundle.task], descriptions.describe_kind(bundle)
-            rule_out = self._describe_rule_out(bundle) if task.classifies_films else ""
+            rule_out = self._describe_rule_out(bundle, scale) if task.classifies_films else ""
             rows[bundle.name] = Listed(bundle.name, task, self.active_name(task) == bundle.name, rule_out, kind)
         return list(rows.values())
 
@@ -241,12 +242,13 @@ class Modelling:
         for worker in list(self._workers):
             worker.close()
 
-    def _describe_rule_out(self, bundle: Bundle) -> str:
+    def _describe_rule_out(self, bundle: Bundle, scale: int) -> str:
         standing = [each for each in self._choices.standing(bundle.hash) if each.model_hash == bundle.hash]
         if any(each.machine for each in standing):
             return tr("by machine (calibrated)")
         if (rule_out := self.rule_out(bundle)) is None:
             return tr("none")
+        rule_out *= scale
         return tr("{threshold:.4g} (calibrated)", threshold=rule_out) if standing else f"{rule_out:.4g}"
 
     def _caveats(self, bundle: Bundle, predictions: Predictions) -> list[Message]:

@@ -112,7 +112,7 @@ def change_table(evidence: Evidence, proposal: Proposal, setting: Setting, peopl
     columns = []
     for rule_out in (None, proposal.rule_out)[: 1 if proposal.rule_out is None else 2]:
         found = evidence.consequences(proposal.machine, rule_out, setting)
-        missed = sum(not film.is_flagged if rule_out is None else film.score < rule_out for film in cases)
+        missed = sum(not film.is_kept(rule_out) for film in cases)
         columns.append(
             (
                 number(found.tests_needed * people_a_day / 1000, ".0f"),
@@ -146,14 +146,15 @@ def deciding_table(films: Sequence[Scored], rule_out: float | None) -> Table:
             film.name,
             f"{100 * film.score:.1f}",
             tr(_ORIGINS[film.origin]),
-            tr("Ruled out") if film.score < (rule_out or 0) else tr("Kept"),
+            tr("Kept") if film.is_kept(rule_out) else tr("Ruled out"),
         )
         for film in films
     ]
-    return [(tr("Case"), tr("Score, of 100"), tr("Known by"), tr("Would be")), *rows]
+    return [(tr("Case"), tr("Score, of 100"), tr("Known by"), tr("Now") if rule_out is None else tr("Proposed")), *rows]
 
 
-def history_table(history: Sequence[Calibration], model_hash: str) -> Table:
+def history_table(history: Sequence[Calibration], model_hash: str, scale: int = 1) -> Table:
+    """The window shows scores on a `scale` of 100."""
     table: Table = [
         (
             tr("When"),
@@ -172,7 +173,11 @@ def history_table(history: Sequence[Calibration], model_hash: str) -> Table:
             note = tr("Undone by {reader}, {when}", reader=each.undone_by, when=_local(each.undone))
         missed = tr("{count} of {total}", count=each.bands.tb[0], total=sum(each.bands.tb))
         how = (machine_title(each.machine), tr(METHODS.get(each.basis.method, "")))
-        figures = (number(each.thresholds.rule_out, ".4g"), missed, number(each.basis.tests_in_1000, ".0f"))
+        figures = (
+            number(scale * (each.thresholds.rule_out or 0), ".3g"),
+            missed,
+            number(each.basis.tests_in_1000, ".0f"),
+        )
         table.append((_local(each.made), each.reader, *how, *figures, note))
     return table
 

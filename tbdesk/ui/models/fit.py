@@ -144,7 +144,7 @@ class FitPage(QWidget):
 
     def _show_history(self) -> None:
         bundle = self._modelling.open(self.model.value)
-        table = widgets.Table(threshold_text.history_table(self._calibrating.history(bundle), bundle.hash))
+        table = widgets.Table(threshold_text.history_table(self._calibrating.history(bundle), bundle.hash, 100))
         dialogs.show(self, tr("Past thresholds of {name}", name=bundle.name), [table]).resize(1000, 400)
 
     def _show_comparison(self) -> None:

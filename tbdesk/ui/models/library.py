@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Signal
-from PySide6.QtGui import QTextDocument
+from PySide6.QtGui import QTextCursor, QTextDocument
 from PySide6.QtWidgets import QTextEdit, QWidget
 
 from tbdesk.desk.models.modelling import Listed, Modelling
@@ -43,7 +43,7 @@ class LibraryPage(QWidget):
 
     def refresh(self, choose: str = "") -> None:
         choose = choose or (self.chosen.name if self._listing else self._session.desk.models.tb.name)
-        self._listing = self._modelling.listing()
+        self._listing = self._modelling.listing(scale=100)
         rows = [
             (
                 each.name,
@@ -54,7 +54,7 @@ class LibraryPage(QWidget):
             )
             for each in self._listing
         ]
-        self.table.fill([(tr("Model"), tr("In use"), tr("Task"), tr("Rule-out"), tr("Kind")), *rows])
+        self.table.fill([(tr("Model"), tr("In use"), tr("Task"), tr("Rule-out, of 100"), tr("Kind")), *rows])
         self.table.selectRow(next((row for row, each in enumerate(self._listing) if each.name == choose), 0))
         self._describe()
 
@@ -63,6 +63,7 @@ class LibraryPage(QWidget):
         card, description = self._modelling.card(chosen.name), self._modelling.describe(chosen.name)
         features = QTextDocument.MarkdownFeature
         self.card.document().setMarkdown(card, features.MarkdownDialectGitHub | features.MarkdownNoHTML)
+        self.card.moveCursor(QTextCursor.MoveOperation.Start)
         self.card.setVisible(bool(card))
         self.details.show_description(description)
         self._details_area.setVisible(bool(description))

@@ -63,6 +63,9 @@ class ThresholdPanel(QWidget):
             widgets.label(role="quiet"),
         )
         self.change, self.films = parts.WholeTable(), parts.WholeTable()
+        for table in (self.change, self.films):
+            table.setTabKeyNavigation(False)
+        self.change.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.films.cellClicked.connect(self._open)
         self.films.cellActivated.connect(self._open)
         self.films.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -72,12 +75,13 @@ class ThresholdPanel(QWidget):
         self._mark = pyqtgraph.ScatterPlotItem(size=11, brush=WARNING)
         self._chart.addItem(self._mark)
         self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider.setInvertedAppearance(True)  # As in the chart above it.
         self.slider.setAccessibleName(tr("Threshold"))
         self._slider_row = widgets.holder(
             widgets.row(
-                widgets.label(tr("More tests"), "quiet", False),
-                self.slider,
                 widgets.label(tr("Fewer tests"), "quiet", False),
+                self.slider,
+                widgets.label(tr("More tests"), "quiet", False),
             )
         )
         self.apply = widgets.button(tr("Apply this threshold…"), self._accept, "check", "primary")

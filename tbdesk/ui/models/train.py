@@ -190,6 +190,7 @@ class TrainPage(QWidget):
         self.resume.setEnabled(bool(job and job.state in ("stopped", "failed")))
         self.discard.setEnabled(bool(job and not self.stop.isEnabled()))
         job = job or Queued("", "stopped")
+        self.bar.setVisible(job.state == "running")
         self.bar.setRange(0, max(1, job.progress.total))
         self.bar.setValue(job.progress.done if job.state == "running" else 0)
         losses, aucs = np.array(job.losses), list(job.aucs)
