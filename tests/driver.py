@@ -24,6 +24,7 @@ class Driver:
         self.session, self.pane = self.window.session, self.window.studies
         self.case, self.worklist = self.pane.case, self.pane.worklist
         self.canvas = self.case.viewer.canvases[0]
+        self.worklist.thumbnails._make = lambda *_: None  # Or each test would start one more process.
         self.failures = []
         self.session.failed.connect(self.failures.append)
         self.window.show()
@@ -50,6 +51,15 @@ class Driver:
     def open(self, *paths):
         self.session.open(paths)
         self.until(lambda: not self.session.is_listing and not self.desk.screening.left and self.session.current)
+        self.shown()
+        return self
+
+    def look_at(self, path):
+        """Shows a study without screening it, which is quicker."""
+        self.desk.screening.pause(True)
+        self.session.open([path])
+        self.until(lambda: self.session.rows and not self.session.is_listing)
+        self.session.select(0)
         self.shown()
         return self
 

@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QApplication, QDialog
+from PySide6.QtPrintSupport import QPrintDialog
+from PySide6.QtWidgets import QApplication, QCheckBox, QDialog
 
 from tbdesk.desk.safekeeping import back_up
 from tbdesk.domain.findings import Finding, HeartRatio, Region
 from tbdesk.imaging.drawn_files import ct_series, dicom
 from tbdesk.imaging.phantoms import chest
 from tbdesk.workspace.database import FILE_NAME
+from tests.printouts import text_of
 from tests.scans import scan
 from tests.test_window import visible_text
 
@@ -167,9 +169,16 @@ def test_the_readers_own_words_reach_the_referral_slip(queue):
     assert queue.desk.people.chart_of(queue.session.rows[0].study.id).decisions[0].urgency == "urgent"
 
 
-def test_ctrl_p_prints(queue):
+def test_ctrl_p_shows_the_report_and_prints_it(queue, tmp_path, monkeypatch):
+    def choose_printer(dialog):
+        dialog.printer().setOutputFileName(str(tmp_path / "printed.pdf"))
+        return 1
+
+    monkeypatch.setattr(QPrintDialog, "exec", choose_printer)
     queue.press("Ctrl+P")
-    assert queue.case.banner.name.text() in queue.dialog().sheet.toPlainText()
+    in_dialog(queue)
+    queue.press("Return")
+    assert (queue.case.banner.name.text() in text_of(tmp_path / "printed.pdf"), has_dialog(queue)) == (True, False)
 
 
 def test_findings_are_thin_named_outlines_and_the_colour_map_is_one_key_away(queue, monkeypatch):
@@ -264,3 +273,20 @@ def test_a_cavity_candidate_is_accepted_or_dismissed(app, tmp_path):
     app.answer("Go back")
     app.press("Ctrl+Z")
     assert app.viewing.cavities == []
+
+
+def test_a_person_is_deleted_from_the_read_screen(queue):
+    name = queue.case.banner.name.text()
+    queue.action("delete_person").trigger()
+    queue.dialog().findChild(QCheckBox).click()
+    queue.answer("Delete")
+    queue.until(lambda: len(queue.session.rows) == 3)
+    assert name not in [*queue.column("Name"), queue.case.banner.name.text()]
+
+
+def test_a_young_childs_pneumonia_shows_in_the_list(queue):
+    study = queue.session.study
+    study.summary = study.summary._replace(findings=("pneumonia",))
+    assert "Pneumonia" not in queue.worklist.describe(study.row).text
+    study.facts = study.facts._replace(age=3)
+    assert "Pneumonia" in queue.worklist.describe(study.row).text

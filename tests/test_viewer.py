@@ -31,7 +31,7 @@ def film(app, tmp_path, request):
         PhotometricInterpretation=request.param,
         **tags,
     )
-    return app.open(tmp_path)
+    return app.look_at(tmp_path)
 
 
 def quarters(app):
@@ -101,7 +101,7 @@ def test_the_ruler_measures_in_the_film_however_it_is_shown(film):
 
 def test_clahe_brings_out_faint_detail_and_leaves_the_film_alone(app, tmp_path):
     pixels = np.random.default_rng(0).integers(120, 130, (200, 300), np.uint8)
-    app.open(dicom(tmp_path / "a.dcm", pixels, WindowCenter=128, WindowWidth=256))
+    app.look_at(dicom(tmp_path / "a.dcm", pixels, WindowCenter=128, WindowWidth=256))
     before = app.pixels()[250:330, 150:350].std()
     app.press("Q", "Q")
     assert app.pixels()[250:330, 150:350].std() > 2 * before
@@ -113,7 +113,7 @@ def scan(app, tmp_path):
     hu = HU.copy()
     hu[50, 60:64, 40:44] = 300  # A nodule, high in the right lung.
     ct_series(tmp_path, hu)
-    app.open(tmp_path)
+    app.look_at(tmp_path)
     app.until(lambda: app.viewing.mask is not None)
     return app
 
@@ -155,6 +155,9 @@ def test_each_lung_has_its_colour_and_its_measures(scan):
     scan.press("N")
     right, left = scan.colour(scan.at(52, 80)), scan.colour(scan.at(126, 80))
     assert (right.argmax(), left.argmax()) == (2, 1)
+    scan.press("F8")
+    scan.until(lambda: scan.session.current.outcome)
+    scan.qtbot.wait(1)
     found = " ".join(scan.read.panel.found.texts)
     assert all(text in found for text in ("Right lung: 2", "Left lung: 1", "dense", "low-density"))
 

@@ -87,7 +87,7 @@ def test_from_a_dropped_folder_to_readings_that_survive_a_restart(app, films, ne
 @pytest.mark.parametrize("size", [(1366, 700), (1280, 660)])
 def test_the_film_gets_most_of_the_window_and_one_key_gives_it_all(app, films, size):
     app.window.resize(*size)
-    app.open(films).qtbot.wait(1)
+    app.look_at(films).qtbot.wait(1)
     assert app.window.size().toTuple() == size
     assert (app.canvas.width() >= 0.55 * size[0], app.canvas.height() >= 0.87 * size[1]) == (True, True)
     app.press("F11")
@@ -110,7 +110,8 @@ def test_each_screen_fits_a_small_display_and_no_key_does_two_things(app, name):
 def test_a_long_name_and_id_are_listed_whole_beside_a_thumbnail(app, tmp_path):
     dicom(tmp_path / "a.dcm", chest(0), PatientName="Fernández de la Cruz Rodríguez^María", PatientID="KN" + "0" * 38)
     dicom(tmp_path / "b.dcm", chest(1), PatientName="Li^Wu", PatientID="7")
-    table = app.open(tmp_path).worklist.table
+    del app.worklist.thumbnails._make
+    table = app.look_at(tmp_path).worklist.table
     long, short = (table.rowHeight(app.names().index(name)) for name in ("a.dcm", "b.dcm"))
     assert long >= short + 25
     app.until(lambda: app.pixels(table)[10:50, 10:50].min(axis=2).max() > 150)

@@ -99,6 +99,15 @@ def button(text: str, clicked: Callable[[], object], icon: str = "", role: str =
     return widget
 
 
+def button_for(action: QAction, text: str, icon: str = "", role: str = "") -> QPushButton:
+    """A plain button, with a text of its own, that runs an action and is enabled with it."""
+    widget = button(text, action.trigger, icon, role)
+    widget.setToolTip(action.toolTip())
+    widget.setEnabled(action.isEnabled())
+    action.enabledChanged.connect(widget.setEnabled)
+    return widget
+
+
 def action_button(action: QAction, role: str = "") -> QToolButton:
     widget = ToolButton()
     widget.setDefaultAction(action)

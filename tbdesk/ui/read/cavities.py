@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from tbdesk.desk.worklist.context import ACCEPTED, DISMISSED, cavities_of, judge_cavity
@@ -30,7 +30,7 @@ class Cavities(QWidget):
         self._session, self._case, self._actions = session, case, actions
         self._listed: list[tuple[Cavity, str]] = []
         self._lesions: tuple[Lesion, ...] = ()
-        self.list = QListWidget(focusPolicy=Qt.FocusPolicy.NoFocus, wordWrap=True)
+        self.list = QListWidget(focusPolicy=Qt.FocusPolicy.NoFocus, wordWrap=True, iconSize=QSize(16, 16))
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.clicked.connect(lambda index: self._go_to(index.row()))
 

@@ -221,11 +221,7 @@ class DecisionBar(QFrame):
         self.buttons = {verdict: _BigButton(actions[verdict], verdict) for verdict in READINGS}
         self.recorded = widgets.label(role="quiet")
         self.last = LastDecision(deciding)
-        describe = widgets.button(
-            actions["describe"].iconText(), actions["describe"].trigger, "note-edit-outline", "link"
-        )
-        describe.setToolTip(actions["describe"].toolTip())
-        actions["describe"].enabledChanged.connect(describe.setEnabled)
+        describe = widgets.button_for(actions["describe"], actions["describe"].iconText(), "note-edit-outline", "link")
         title = widgets.heading(tr("Your decision"))
         title.setStyleSheet("padding: 0;")
         heading = widgets.row(title, describe, widgets.icon_button(actions["print"]), spacing=2)

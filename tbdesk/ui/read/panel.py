@@ -8,23 +8,17 @@ from tbdesk.domain.people.steps import NextStep
 from tbdesk.domain.results import Screened
 from tbdesk.ui import widgets
 from tbdesk.ui.actions import ActionSet
+from tbdesk.ui.people.wording import STEP_LOOKS
 from tbdesk.ui.read import words
 from tbdesk.ui.read.cavities import Cavities
 from tbdesk.ui.read.parts import Points, ScoreGauge, Section
 from tbdesk.ui.session import Session
 from tbdesk.ui.studies.case import CasePanel
 from tbdesk.ui.studies.lines import Mark
-from tbdesk.ui.theme import ACCENT, DANGER, GOOD, QUIET, WARNING
+from tbdesk.ui.theme import ACCENT, QUIET
 from tbdesk.ui.wording import DISCLAIMER
 
-_STEP_COLOURS = {
-    NextStep.REFER_RESISTANT: DANGER,
-    NextStep.TREAT: DANGER,
-    NextStep.TEST: DANGER,
-    NextStep.ASSESS: WARNING,
-    NextStep.RETAKE: WARNING,
-    NextStep.NONE: GOOD,
-}
+# For each step, the action that takes it.
 _STEP_ACTIONS = {
     NextStep.REFER_RESISTANT: "ending",
     NextStep.TREAT: "ending",
@@ -32,17 +26,22 @@ _STEP_ACTIONS = {
     NextStep.TEST: "specimen",
     NextStep.ASSESS: "assess",
 }
+_BUTTON_TEXTS = {
+    "ending": tr("Record the treatment…"),
+    "result": tr("Enter a result…"),
+    "specimen": tr("Record the specimen…"),
+    "assess": tr("Clinician's decision…"),
+    "identity": tr("Merge or part…"),
+}
 
 
 class ReadPanel(QWidget):
     def __init__(self, session: Session, case: CasePanel, actions: ActionSet) -> None:
         super().__init__()
-        self._session, self._case, self._actions = session, case, actions
+        self._session, self._case = session, case
         self.step, self.why = widgets.label(role="title"), widgets.label()
         self._colour = ""
-        self._step_buttons = {
-            name: widgets.action_button(actions[name]) for name in dict.fromkeys(_STEP_ACTIONS.values())
-        }
+        self._step_buttons = {name: widgets.button_for(actions[name], text) for name, text in _BUTTON_TEXTS.items()}
         heading = widgets.heading(tr("Next step"))
         heading.setStyleSheet("padding: 0;")
         self._step_card = widgets.card(
@@ -53,9 +52,7 @@ class ReadPanel(QWidget):
         self.details = widgets.label(role="quiet")
         self.details.hide()
         self.unfold = widgets.button(tr("Details"), self.toggle_details, "chevron-right", "link")
-        edit = widgets.button(tr("Edit"), actions["facts"].trigger, "pencil-outline", "link")
-        edit.setToolTip(actions["facts"].toolTip())
-        actions["facts"].enabledChanged.connect(edit.setVisible)
+        edit = widgets.button_for(actions["facts"], tr("Edit"), "pencil-outline", "link")
         self._found = Section(tr("What was found"), self.found, self.gauge)
         self._risks = Section(tr("Symptoms and risks"), self.risks, button=edit)
         self._tests = Section(tr("Laboratory"), self.tests)
@@ -108,7 +105,7 @@ class ReadPanel(QWidget):
         self._step_card.setVisible(is_shown)
         case = self._session.desk.people.case(study.person_id) if study and study.person_id and is_shown else None
         if case:
-            title, why, colour = case.due.step.title, case.due.why, _STEP_COLOURS.get(case.due.step, ACCENT)
+            title, why, colour = case.due.step.title, case.due.why, STEP_LOOKS[case.due.step][0]
             if case.is_overdue:
                 why.append(tr("Overdue: due since {date}", date=case.due.since))
         else:
@@ -116,8 +113,9 @@ class ReadPanel(QWidget):
             why = [tr("This film is in a collection, for labelling and training only.")]
         self.step.setText(title if is_shown else "")
         widgets.show_text(self.why, "\n".join(why) if is_shown else "")
+        wanted = case and ("identity" if case.due.causes == ("unsure",) else _STEP_ACTIONS.get(case.due.step))
         for name, button in self._step_buttons.items():
-            button.setVisible(case is not None and _STEP_ACTIONS.get(case.due.step) == name)
+            button.setVisible(name == wanted)
         if colour != self._colour:
             self._colour = colour
             self.step.setStyleSheet(f"color: {colour};")

@@ -7,12 +7,13 @@ from tbdesk.desk.worklist.context import Context
 from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.findings import Effect
 from tbdesk.domain.language import tr
-from tbdesk.domain.people.records import GRADES, RIFAMPICIN, SYMPTOMS, TEST_RESULTS, LabTest
+from tbdesk.domain.people.records import SYMPTOMS
 from tbdesk.domain.resistance import describe_mdr
 from tbdesk.domain.results import LungMeasures, Measured, NotScreened, Result, Screened
 from tbdesk.domain.scans import describe_zones
 from tbdesk.domain.tasks import TB_TYPE
 from tbdesk.domain.triage import ADULT_YEARS, Outcome, reason
+from tbdesk.ui.people.wording import result_text, specimen_text
 from tbdesk.ui.studies.lines import Mark
 from tbdesk.ui.theme import ACCENT, DANGER, FINDING_COLOUR, GOOD, HEART_COLOUR, OUTCOME_COLOURS, QUIET, WARNING
 from tbdesk.ui.wording import percent
@@ -111,19 +112,9 @@ def tests(context: Context) -> Iterator[Mark]:
     """Yields the newest first, with every positive one however old."""
     for number, test in enumerate(reversed(context.chart.tests if context.chart else ())):
         if number < _MOST_TESTS or test.confirms_tb:
-            yield Mark(_test_text(test), DANGER if test.confirms_tb else ACCENT, "test-tube")
-
-
-def _test_text(test: LabTest) -> str:
-    parts = [
-        test.kind,
-        test.reported or test.taken,
-        tr(TEST_RESULTS.get(test.result, "")),
-        tr(GRADES.get(test.grade, "")),
-    ]
-    if test.rifampicin:
-        parts.append(tr("Rifampicin: {result}", result=tr(RIFAMPICIN[test.rifampicin])))
-    return " · ".join(filter(None, parts))
+            yield Mark(
+                f"{result_text(test)}\n{specimen_text(test)}", DANGER if test.confirms_tb else ACCENT, "test-tube"
+            )
 
 
 def details(desk: Desk, study: Study, result: Result) -> Iterator[str]:

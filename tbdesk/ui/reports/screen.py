@@ -53,8 +53,12 @@ class ReportsScreen(Screen):
         self._form = self._build_form()
         self._add_actions()
         buttons = [
-            widgets.action_button(self.action[name], "primary" if name == "print" else "")
-            for name in ("print", "save_pdf", "save_csv")
+            widgets.button_for(self.action[name], self.action[name].text(), icon, role)
+            for name, icon, role in (
+                ("print", "printer-outline", "primary"),
+                ("save_pdf", "file-pdf-box", ""),
+                ("save_csv", "file-delimited-outline", ""),
+            )
         ]
         side = widgets.holder(
             widgets.column(

@@ -89,7 +89,7 @@ class StudyPane(QStackedWidget):
             Menu.EDIT,
             Action(
                 "history",
-                tr("History of this study…"),
+                tr("History of this study's labels…"),
                 partial(show_history, self, session),
                 "Ctrl+H",
                 "history",

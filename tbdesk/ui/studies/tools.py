@@ -6,14 +6,14 @@ from typing import TypeVar
 
 from PySide6.QtCore import QPointF
 from PySide6.QtGui import QAction, QTransform
-from PySide6.QtWidgets import QFrame, QMenu, QToolButton, QWidget, QWidgetAction
+from PySide6.QtWidgets import QFrame, QMenu, QSizePolicy, QSpacerItem, QToolButton, QWidget, QWidgetAction
 
 from tbdesk.desk.worklist.viewing import SLABS
 from tbdesk.domain.language import tr
 from tbdesk.domain.triage import Outcome
 from tbdesk.imaging.rendering import FILTERS
 from tbdesk.screening.calls import is_volume
-from tbdesk.ui import widgets
+from tbdesk.ui import icons, widgets
 from tbdesk.ui.actions import Action, ActionSet, Menu
 from tbdesk.ui.session import Session
 from tbdesk.ui.studies.case import CasePanel
@@ -190,9 +190,12 @@ class Tools:
         for group in groups:
             for part in group:
                 layout.addWidget(part)
-            layout.addSpacing(8)
+            layout.addSpacerItem(QSpacerItem(0, 8, vData=QSizePolicy.Policy.Maximum))
         layout.addStretch(1)
         layout.addWidget(button("full_screen"))
+        for part in self.buttons.values():  # On a low display the buttons close up.
+            part.setMinimumHeight(icons.SIZE_PX + 4)
+            part.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         bar = QFrame(objectName="tools", styleSheet=f"#tools {{ background: {DEEP}; }}")
         bar.setLayout(layout)
         bar.setFixedWidth(_BAR_PX)
