@@ -1,4 +1,7 @@
-"""What people record about a study. Each field's value is text, so that one history serves them all."""
+"""What users record about a study: labels, lesions, masks and notes.
+
+Each field's value is text, so that one history serves them all.
+"""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -8,48 +11,6 @@ from tbdesk.domain.facts import OTHER_RISK, RISK_FACTORS, Facts, Lab, are_close
 from tbdesk.domain.language import to_translate, tr
 from tbdesk.domain.study import Header
 
-TASKS: dict[str, dict[str, str]] = {
-    "tb": {
-        "normal": to_translate("Normal"),
-        "tb": to_translate("TB"),
-        "healed_tb": to_translate("Healed TB"),
-        "opacity": to_translate("Opacity"),
-        "other_abnormal": to_translate("Other abnormality"),
-        "unsure": to_translate("Unsure"),
-    },
-    "mdr": {"ds": to_translate("Drug-sensitive"), "mdr": to_translate("MDR")},
-    "tb-type": {
-        "infiltrative": to_translate("Infiltrative"),
-        "focal": to_translate("Focal"),
-        "tuberculoma": to_translate("Tuberculoma"),
-        "miliary": to_translate("Miliary"),
-        "fibro-cavernous": to_translate("Fibro-cavernous"),
-    },
-    "pneumonia": {"normal": to_translate("Normal"), "pneumonia": to_translate("Pneumonia")},
-    "modality": {"xray": to_translate("X-ray"), "ct": to_translate("CT"), "mr": to_translate("MR")},
-}
-"""Each task's labels, with their titles."""
-TASK_TITLES = {
-    "tb": to_translate("TB or normal"),
-    "mdr": to_translate("DS or MDR"),
-    "tb-type": to_translate("TB type"),
-    "pneumonia": to_translate("Pneumonia"),
-    "modality": to_translate("Modality"),
-}
-LUNGS_TASK = "lungs"
-SCAN_TASKS = ("mdr", "tb-type")
-"""No model ships for these, and a clinic's own must pass a validation."""
-FOLDED_TASKS = (*SCAN_TASKS, "modality")
-MANY_LABELS = ("tb-type", "modality")
-MODEL_TASKS = (*TASKS, LUNGS_TASK)
-
-READINGS = {"refer": to_translate("Refer"), "clear": to_translate("No referral"), "retake": to_translate("Retake")}
-FOLLOW_UP_STAGES = {
-    "referred": to_translate("Referred"),
-    "sample_taken": to_translate("Sample taken"),
-    "result": to_translate("Result given"),
-    "treated": to_translate("On treatment"),
-}
 LESION_TITLES = {
     "cavity": to_translate("Cavity"),
     "consolidation": to_translate("Consolidation"),

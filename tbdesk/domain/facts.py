@@ -7,8 +7,7 @@ from tbdesk.domain.language import to_translate
 
 LAB_DAYS = 90
 """A laboratory result applies to studies up to this many days before or after it."""
-LAB_RESULTS = ("positive", "negative", "trace", "invalid", "pending")
-RESISTANCES = ("resistant", "sensitive")
+_RESISTANCES = ("resistant", "sensitive")
 RISK_FACTORS = {
     "symptoms": to_translate("symptoms"),
     "hiv": to_translate("HIV"),
@@ -57,7 +56,7 @@ class Facts(NamedTuple):
     @property
     def resistance(self) -> str:
         """By a laboratory test. One finding of resistance outweighs any other."""
-        return next((word for word in RESISTANCES if any(lab.resistance == word for lab in self.labs)), "")
+        return next((word for word in _RESISTANCES if any(lab.resistance == word for lab in self.labs)), "")
 
     @property
     def is_confirmed(self) -> bool:

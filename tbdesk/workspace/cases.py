@@ -20,6 +20,7 @@ from tbdesk.workspace.database import Database
 from tbdesk.workspace.people import AMONG, ASSESSED_MODELS, decode
 
 _ASSESSED_READING = "assessed_reading"
+_STEPS: dict[int | None, NextStep | None] = {None: None, **{step.value: step for step in NextStep}}
 _CASES = "SELECT data, step, since, causes, file_name FROM cases JOIN people ON people.id = cases.person_id"
 # Most studies share their facts with many others, so a long list decodes few of them.
 _decode_facts = functools.lru_cache(4096)(msgspec.json.Decoder(Facts).decode)
@@ -102,12 +103,11 @@ class CaseStore:
     def states(self, after: int) -> tuple[list[tuple[str, StudyState]], int]:
         """Returns those written since the mark `after`, with the mark to ask from next time."""
         rows = self._database.query("SELECT * FROM study_states WHERE id > ? ORDER BY id", [after])
-        steps = {None: None, **{int(step): step for step in NextStep}}
         found = []
         for _, study_id, person_id, visit_id, step, reading, is_wrong, is_spot, is_unsure, corrected, facts in rows:
             corrections = tuple(map(tuple, json.loads(corrected))) if corrected else ()
             known = _decode_facts(facts) if facts else None
-            state = (person_id, visit_id, steps[step], reading, is_wrong, is_spot, is_unsure, corrections, known)
+            state = (person_id, visit_id, _STEPS[step], reading, is_wrong, is_spot, is_unsure, corrections, known)
             # This runs for every study at each start, so it goes around the named tuple's slow constructor.
             found.append((study_id, tuple.__new__(StudyState, state)))
         return found, rows[-1][0] if rows else after

@@ -15,7 +15,6 @@ import sqlcipher3
 from tbdesk.domain.errors import WorkspaceError
 from tbdesk.domain.files import check_writable
 from tbdesk.domain.language import Message
-from tbdesk.domain.resources import workspace_folder as workspace_folder
 from tbdesk.workspace.schema import APPLICATION_ID, MIGRATIONS
 
 FILE_NAME = "workspace.sqlite"

@@ -36,7 +36,7 @@ ASSESSED_MODELS = "assessed_models"
 """The setting that names the models whose results the follow-up goes by."""
 AMONG = "IN (SELECT value FROM json_each(?))"
 
-_TABLES: dict[type[Record], str] = {
+_TABLES: dict[type, str] = {
     Person: "people",
     Visit: "visits",
     Filing: "filings",
@@ -45,8 +45,8 @@ _TABLES: dict[type[Record], str] = {
     Ending: "endings",
     Pair: "pairs",
 }
-_KINDS = {table: kind for kind, table in _TABLES.items()}
-_DECODERS = {kind: msgspec.json.Decoder(kind) for kind in _TABLES}
+_KINDS: dict[str, type[Record]] = {table: kind for kind, table in _TABLES.items()}
+_DECODERS: dict[type, msgspec.json.Decoder[Any]] = {kind: msgspec.json.Decoder(kind) for kind in _TABLES}
 _FILED_STUDIES = f"""
     SELECT filings.data, sources.path, results.outcome, results.score, results.findings, results.is_spoiled,
         first_screened.spot_check, {", ".join(f"sources.{column}" for column in Header._fields)}
