@@ -93,7 +93,7 @@ class PatientReport(NamedTuple):
             lines.append((tr("Out of date"), tr("An older model or version gave this result. Screen the study again.")))
         if film := self.screened:
             lines += self._findings(film)
-            lines.append((tr("TB score"), tr("{score:.4f}, from 0 to 1. It is not a probability.", score=film.score)))
+            lines.append((tr("TB score"), tr("{score:.0f} of 100. It is not a probability.", score=100 * film.score)))
         if scan and (zones := describe_zones(scan.zones)):
             lines.append((tr("Findings"), "\n".join(zones)))
         if scan and (kind := scan.tb_type):
@@ -109,9 +109,9 @@ class PatientReport(NamedTuple):
             return []
         rule_out, upper = film.thresholds.rule_out, film.thresholds.upper
         thresholds = tr(
-            "Rule-out {rule_out}, upper {upper:.4f}",
-            rule_out=tr("none") if rule_out is None else f"{rule_out:.4f}",
-            upper=upper,
+            "Rule-out {rule_out}, upper {upper:.1f}",
+            rule_out=tr("none") if rule_out is None else f"{100 * rule_out:.1f}",
+            upper=100 * upper,
         )
         return [(tr("Model"), f"{film.model} ({film.model_hash[:12]})"), (tr("Thresholds"), thresholds)]
 
@@ -127,7 +127,14 @@ class PatientReport(NamedTuple):
     def digest(self) -> str:
         """Changes whenever the report says something else, or says it of someone else."""
         with in_english():
-            content = (self.statements(), self.outcome.code, self.clinic, self.has_wrong_id, *self.source.header)
+            content = (
+                self.statements(),
+                self.outcome.code,
+                self.result,
+                self.clinic,
+                self.has_wrong_id,
+                *self.source.header,
+            )
         return hashlib.sha256(ascii(content).encode()).hexdigest()
 
     @property
