@@ -155,6 +155,7 @@ def field_title(field: str) -> str:
         FOLLOW_UP: tr("Follow-up"),
         READING: tr("Reading"),
         NOTE: tr("Note"),
+        "checked": tr("Doubts checked"),
         LESIONS: tr("Lesions"),
         CAVITY_VERDICTS: tr("Possible cavities"),
         OTHER_RISK: tr("Risk factor"),

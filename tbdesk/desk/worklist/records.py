@@ -263,8 +263,8 @@ class Records:
 def _describe(study: Study) -> None:
     header, state, fields = study.row.source.header, study.state, study.fields
     if state.facts:
-        for field in PERSON_FIELDS.intersection(fields):  # They became records when it was filed.
-            del fields[field]
+        if fields:  # Some became records when it was filed.
+            study.fields = {field: value for field, value in fields.items() if field not in PERSON_FIELDS}
         study.header = header._replace(**dict(state.corrections)) if state.corrections else header  # type: ignore[arg-type]
         study.facts = state.facts
     elif PERSON_FIELDS.isdisjoint(fields):
