@@ -1,8 +1,10 @@
 """From a trained Keras model to a bundle."""
 
+import gc
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -80,13 +82,33 @@ def lite_graph(model: keras.Model, recipe: NetworkRecipe | VolumeRecipe) -> byte
             Message("Only TensorFlow can export a network: go on from this run's checkpoint with that back end")
         )
     import tensorflow as tf  # Other back ends train without it.
-    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-    shapes = keras.tree.map_structure(lambda given: tf.TensorSpec((1, *given.shape[1:]), tf.float32), model.input)
-    function = tf.function(lambda given: model(given, training=False)).get_concrete_function(shapes)
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([convert_variables_to_constants_v2(function)])
+    converter = tf.compat.v1.lite.TFLiteConverter(*_traced(model))
+    gc.collect()  # The traced graph holds several copies of the weights.
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     # 8-bit arithmetic is twice as fast on a transformer, and slower on a CNN.
     if recipe.architecture not in ("inspector", "dinov2"):
         converter.target_spec.supported_types = [tf.float16]
     return bytes(converter.convert())
+
+
+def _traced(model: keras.Model) -> tuple[Any, list[Any], list[Any]]:
+    """Returns the model's graph with its weights as constants, and stand-ins for its inputs and outputs.
+
+    Letting the converter freeze the weights itself would take another gigabyte for the transformer.
+    """
+    import tensorflow as tf
+
+    def run(given: Any) -> Any:
+        with keras.StatelessScope(weights):
+            return model(given, training=False)
+
+    weights = [(variable, variable.numpy()) for variable in model.weights]
+    shapes = keras.tree.map_structure(lambda given: tf.TensorSpec((1, *given.shape[1:]), tf.float32), model.input)
+    traced = tf.function(run, autograph=False).get_concrete_function(shapes)
+    with tf.Graph().as_default():
+        inputs, outputs = (
+            [tf.compat.v1.placeholder(each.dtype, each.shape, each.op.name) for each in ends]
+            for ends in (traced.inputs, traced.outputs)
+        )
+    return traced.graph.as_graph_def(), inputs, outputs
