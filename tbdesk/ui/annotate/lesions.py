@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from PySide6.QtCore import QEvent, QSignalBlocker, Qt
-from PySide6.QtGui import QColor
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy, QWidget
 
 from tbdesk.desk.labelling.proposals import Proposal, proposals
@@ -18,7 +18,7 @@ from tbdesk.ui.actions import Action, ActionSet, Menu
 from tbdesk.ui.layouts import two_columns
 from tbdesk.ui.session import Session
 from tbdesk.ui.studies.pane import StudyPane
-from tbdesk.ui.theme import FINDING_COLOUR, LESION_COLOUR
+from tbdesk.ui.theme import FINDING_COLOUR, LESION_COLOUR, QUIET
 from tbdesk.ui.viewer import grips
 from tbdesk.ui.viewer.drawing import LESION_TOOLS
 
@@ -42,6 +42,14 @@ Reshape = Callable[[Lesion, float, float, int, int], Lesion]
 class _List(QListWidget):
     def keyboardSearch(self, search: str) -> None:
         """Letters are the screen's keys."""
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.count():
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(QColor(QUIET))
+                hint = tr("Choose a kind, then drag a box on the film.")
+                painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, hint)
 
     def event(self, event: QEvent) -> bool:
         return widgets.claims_key(event, Qt.Key.Key_Up, Qt.Key.Key_Down) or super().event(event)
