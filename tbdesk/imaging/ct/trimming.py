@@ -21,6 +21,7 @@ _LEAST_REACH_MM = 12.5
 _HILUM_MM = 70
 # How far back, as a share of the lung's depth, the mediastinum reaches. On the left the aorta lies further back.
 _MEDIASTINUM_DEPTH = {True: 0.68, False: 0.85}
+_FRONT_TIP = 0.12  # Of the lung's depth. It lies against the ribs on two sides.
 _LARGEST_DENT_ML = 80
 _ROUNDS, _INSIDE_CELLS, _SLACK_CELLS = 8, 0.7, 0.6
 _APEX_SLACK_CELLS = 1.6  # The apex is more pointed than a quadric.
@@ -79,7 +80,9 @@ def _is_central(around: np.ndarray, air: np.ndarray, midline: float, is_right: b
     is_medial = (-left if is_right else left) > 0.35 * length
     is_near_midline = np.abs(np.arange(air.shape[2]) - midline) * CELL_MM < _HILUM_MM
     is_hilum = is_near_midline & (depths > 0.3) & is_in_front & (heights > 0.25) & (heights < 0.8)
-    return np.asarray((is_medial & is_in_front) | is_hilum | ((up > 0.5 * length) & (heights < 0.5)))
+    return np.asarray(
+        (is_medial & is_in_front & (depths > _FRONT_TIP)) | is_hilum | ((up > 0.5 * length) & (heights < 0.5))
+    )
 
 
 def _beyond_the_pleura(lesion: np.ndarray, aerated: np.ndarray) -> np.ndarray:
