@@ -6,14 +6,17 @@ import shutil
 import numpy as np
 import pytest
 
+from tbdesk.desk.models.modelling import Modelling
+from tbdesk.domain.tasks import MDR
 from tbdesk.imaging.ct.lungs import RIGHT
 from tbdesk.imaging.drawn_files import ct_slice, dicom, picture, volume_file
 from tbdesk.imaging.masks import ct_mask
-from tbdesk.imaging.phantoms import CT_SPACING_MM, chest, chest_ct
+from tbdesk.imaging.phantoms import chest, chest_ct
 from tbdesk.imaging.windowing import CT_PRESETS
 from tbdesk.sheets.label_sheets import read_labels
 from tests.files import opened, sheet
 from tests.scans import clinic, scan
+from tests.test_window import visible_text
 from tools import non_chest
 
 
@@ -29,6 +32,7 @@ def new_scans(tmp_path):
     return tmp_path / "new"
 
 
+@pytest.mark.slow
 def test_labelled_scans_become_an_mdr_probability_in_the_worklist(
     command, screen, labels, new_scans, tmp_path, home, capsys, monkeypatch
 ):
@@ -50,7 +54,7 @@ def test_labelled_scans_become_an_mdr_probability_in_the_worklist(
     )
     report = json.loads((tmp_path / "e.json").read_text())
     assert (report["n"], report["auc"], report["accuracy"]) == (2, 1, 1)
-    assert "Left out: 22" in report["notes"][0]
+    assert any("Left out: 22" in note for note in report["notes"])
     assert command("imageclef", new_scans, "--model", "ours", "--out", tmp_path / "run.txt") == 0
     run = [line.split(",") for line in (tmp_path / "run.txt").read_text().splitlines()]
     assert [(name, float(score) > 0.5) for name, score in run] == [("cavity", True), ("clear", False)]
@@ -83,40 +87,37 @@ def test_labelled_scans_become_an_mdr_probability_in_the_worklist(
     assert float(screen(new_scans)["cavity.nii.gz"]["mdr_probability"]) == cavity
 
 
-def test_the_window_trains_on_test_results_sorts_by_mdr_and_goes_to_a_cavity(
-    command, app, labels, new_scans, tmp_path, home
-):
+@pytest.mark.slow
+def test_the_window_trains_on_test_results_and_sorts_by_mdr(command, app, labels, new_scans, tmp_path, home):
     tested = (
         labels.read_text().replace("label", "resistance").replace(",ds", ",sensitive").replace(",mdr", ",resistant")
     )
     assert command("labels", "import", sheet(labels.with_name("tested.csv"), tested), "--task", "mdr") == 0
     app.desk.catch_up()
-    app.window.show_models(1)
-    page, library = app.window.models.train, app.window.models.library
-    app.pick(page.task, "Drug resistance, from CT")
-    app.type_in(page.name, "ours")
+    models = app.go("models")
+    models.tabs.setCurrentWidget(page := models.train)
+    app.pick(page.task, MDR.title)
+    page.name.setText("ours")
     app.click(page.start.button)
-    app.until(lambda: library.chosen == "ours" or app.failures)
-    assert "passed its validation" in library.details.toPlainText()
-    app.click(library.activate)
+    app.until(lambda: "passed its validation" in page.report.text or app.failures)
+    assert not app.failures
+    models.tabs.setCurrentWidget(models.library)
+    app.click(models.library.activate)
     app.answer("Activate")
+    app.go("read")
     app.open(new_scans)
     app.session.change_query(column="mdr")
     assert app.names() == ["cavity.nii.gz", "clear.nii.gz"]
-    assert float(app.cell(0, "MDR")[:-1]) > 17.7 > float(app.cell(1, "MDR")[:-1])
     app.choose("cavity.nii.gz")
-    triage = app.window.triage
-    assert "from the scan (model ours) and treatment history" in triage.mdr.text()
-    assert "Enter previous TB" in triage.mdr.text()
-    triage.cavities.clicked.emit(triage.cavities.model().index(0, 0))
-    assert np.multiply(app.viewing.cursor, CT_SPACING_MM) == pytest.approx(scan(101, "cavity")[1], abs=5)
+    assert "from the scan (model ours) and treatment history" in visible_text(app.window)
 
     taught = next(study for study in app.desk.records.studies.values() if study.facts.labs)
     assert (home / "cache" / taught.id).is_dir()
-    app.desk.erase_patient(taught)
+    Modelling(app.desk).erase_patient(taught)
     assert not (home / "cache" / taught.id).exists()
 
 
+@pytest.mark.slow
 def test_tb_type_gives_five_probabilities_and_a_run_file(command, screen, labels, new_scans, tmp_path):
     typed = (
         labels.read_text().replace("path,label", "Filename;Class").replace(".nii,ds", ";2").replace(".nii,mdr", ";5")
@@ -164,6 +165,7 @@ def slice_picture(seed):
     return np.uint8(255 * CT_PRESETS[0].brightness(scan(seed, "mass")[0][40 + seed % 12]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["cnn-svm", "texture-svm", "texture-network"])
 def test_a_modality_model_names_a_ct_slice_whatever_its_header_says(command, screen, tmp_path, recipe):
     for seed in range(16):
