@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import qasync
-from PySide6.QtCore import QLibraryInfo, QLocale, QTranslator
+from PySide6.QtCore import QEventLoop, QLibraryInfo, QLocale, QTranslator
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication, QMessageBox, QWidget
 
@@ -63,10 +63,12 @@ def run_window(paths: Sequence[Path]) -> int:
 def _show_desk(desk: Desk, paths: Sequence[Path], wants_practice: bool) -> "MainWindow":
     from tbdesk.ui.window import MainWindow  # Its text is translated as it loads.
 
-    window = MainWindow(desk)
+    window = MainWindow(desk, first_screen="")
     sys.excepthook = lambda kind, error, trace: _report(window, error)
     asyncio.get_event_loop().set_exception_handler(lambda _, context: _report(window, context.get("exception")))
     window.showMaximized()
+    QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)  # The frame shows while Read loads.
+    window.show_screen("read")
     if paths:
         window.session.open(paths)
     elif desk.settings.has_feed:

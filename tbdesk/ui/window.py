@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 class MainWindow(DropWindow):
     closed = Signal()
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: Desk, first_screen: str = "read") -> None:
         super().__init__()
         self.is_practice = isinstance(desk, PracticeDesk)
         self.practice: MainWindow | None = None
@@ -54,7 +54,8 @@ class MainWindow(DropWindow):
         session.opened.connect(self._show_name)
         for signal in (session.current_changed, session.content_changed, session.rows_changed):
             signal.connect(self._refresh_actions)
-        self.show_screen("read")
+        if first_screen:
+            self.show_screen(first_screen)
 
     @functools.cached_property
     def studies(self) -> "StudyPane":
