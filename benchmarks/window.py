@@ -35,6 +35,7 @@ from tbdesk.ui.theme import apply_theme
 from tbdesk.ui.window import MainWindow
 
 LEFT = Qt.MouseButton.LeftButton
+LONG_LIST = int(os.environ.get("TBDESK_ROWS", "100000"))
 
 
 def milliseconds(act: Callable[[], object]) -> float:
@@ -167,7 +168,7 @@ def write_long_list(scratch: Path) -> None:
     (scratch / "films").mkdir()
     tb, store = desk.models.tb, desk.records.store
     with desk.database.transaction():
-        for number in range(100_000):
+        for number in range(LONG_LIST):
             path = str(scratch / "films" / f"{number}.dcm")
             header = Header(
                 "xray",
@@ -178,14 +179,14 @@ def write_long_list(scratch: Path) -> None:
                 float(rng.integers(90)),
                 "2024-03-01",
             )
-            store.remember([(f"{number:020x}", Source(path, "", "dicom", (path,), "", header))])
+            store.remember([(f"{number:020x}", Source(path, "", "dicom", (path,), "", header))], admit=True)
             store.store(
                 f"{number:020x}",
                 desk.models.key,
                 "",
                 Findings(Screened(rng.random() ** 4, tb.name, tb.hash, tb.thresholds)),
             )
-    desk.editor.apply(Change(f"{number:020x}", "label:tb", "", "normal") for number in range(0, 100_000, 2))
+    desk.editor.apply(Change(f"{number:020x}", "label:tb", "", "normal") for number in range(0, LONG_LIST, 2))
     desk.close()
 
 
@@ -229,6 +230,8 @@ def long_list(scratch: Path) -> None:
     )
     window.show_screen("annotate")
     report_advance(window, "label and advance in it", "S", needs_film=False)
+    window.show_screen("read")
+    report_advance(window, "refer and advance in it", "Ctrl+R", needs_film=False)
     window.close()
 
 
