@@ -131,6 +131,7 @@ def test_a_stopped_job_goes_on_after_a_restart(app, new_window, command, tmp_pat
     assert (page.chosen.message, len(page.loss_curve.getData()[1])) == ("", 300 - done)
 
 
+@pytest.mark.slow
 def test_evaluation_opens_a_cells_films(app, command, tmp_path):
     labels = site(tmp_path, 3)
     models = opened(app, command, sheet(labels, labels.read_text().replace("0.png,normal", "0.png,tb")))

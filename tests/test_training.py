@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import shutil
 
 import cv2
 import keras
@@ -286,11 +287,12 @@ def dense_run(checkpoint, precision="float32", at_once=0, stop_at=0):
 
 
 def test_a_mixed_float16_checkpoint_goes_on_in_float32_and_in_parts_as_on_a_cpu(tmp_path):
-    whole, _ = dense_run(tmp_path / "whole.npz")
-    halfway, _ = dense_run(tmp_path / "moved.npz", "mixed_float16", stop_at=3)
-    moved, steps = dense_run(tmp_path / "moved.npz", at_once=1)
+    halfway, _ = dense_run(tmp_path / "gpu.npz", "mixed_float16", stop_at=3)
+    shutil.copy(tmp_path / "gpu.npz", tmp_path / "copy.npz")
+    whole, steps = dense_run(tmp_path / "gpu.npz")
+    in_parts, _ = dense_run(tmp_path / "copy.npz", at_once=1)
     assert steps == [4, 5, 6]
-    assert np.abs(moved - whole).max() < 0.002 < 0.02 < np.abs(halfway - whole).max()
+    assert np.abs(in_parts - whole).max() < 0.0001 < 0.02 < np.abs(halfway - whole).max()
 
 
 def test_stored_8_bit_weights_keep_a_change_that_is_smaller_than_their_step():
