@@ -41,7 +41,8 @@ def models():
 @pytest.fixture
 def drawn_models(models, monkeypatch):
     """Makes `models` the ones that a desk starts with."""
-    open_bundle, fitted = Bundle.open, {bundle.folder: bundle for bundle in (models.inspector, models.tb)}
+    open_bundle = Bundle.open
+    fitted = {bundle.folder: bundle for bundle in (models.inspector, models.tb, models.findings)}
     monkeypatch.setattr(Bundle, "open", lambda folder: fitted.get(folder) or open_bundle(folder))
     monkeypatch.setitem(DEFAULTS, "tb", models.tb.name)
 

@@ -13,9 +13,10 @@ from tbdesk.imaging.geometry import POSES, Box, resized
 from tbdesk.imaging.phantoms import chest, lung_field
 from tbdesk.imaging.preparation import prepare
 from tbdesk.models.bundle import WEIGHTS, FindingThresholds, packed, write_bundle
-from tbdesk.models.classifiers import MAP_PX, Opinion, load_classifier
+from tbdesk.models.classifiers import load_classifier
 from tbdesk.models.graph import Graph
 from tbdesk.models.lungs import Lungs
+from tbdesk.models.maps import MAP_PX
 from tbdesk.screening import retake, screener
 from tbdesk.screening.screener import FilmScreener
 
@@ -41,17 +42,17 @@ class Seer:
         nothing = dict.fromkeys((*NAMED, "cavity"), block((0, 0), (0, 0)))
         self.masks = nothing | lungs | {"heart": block((260, 380), (205, 365))} | masks
 
-    def assess(self, picture, crop):
+    def maps(self, picture, crop):
         on_picture = prepare(Film(chest())).from_film_grid
         cuts = {name: on_picture(mask)[crop.slices(picture.shape)] for name, mask in self.masks.items()}
-        return Opinion(-9, None, np.zeros(1), maps={name: 12 * resized(cut, MAP_PX) - 6 for name, cut in cuts.items()})
+        return {name: 12 * resized(cut, MAP_PX) - 6 for name, cut in cuts.items()}
 
 
 @pytest.fixture(scope="module")
 def seeing(models):
     seer, bundle = Seer({}), dataclasses.replace(models.findings, findings=NAMED)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(screener, "load_classifier", lambda *_: seer)
+        patch.setattr(screener, "load_mapper", lambda *_: seer)
         film_screener = FilmScreener(dataclasses.replace(models, findings=bundle))
 
     def screen(film=None, **masks):
@@ -100,7 +101,7 @@ def test_a_finding_is_named_with_its_side_and_zone(seeing, masks, expected):
 def test_a_finding_is_placed_in_a_lung_that_no_mask_shows(models, monkeypatch):
     right = lung_field() & RIGHT_HALF
     seer = Seer({"left_lung": block((0, 0), (0, 0)), "effusion": block((150, 400), (310, 420))})
-    monkeypatch.setattr(screener, "load_classifier", lambda *_: seer)
+    monkeypatch.setattr(screener, "load_mapper", lambda *_: seer)
     named = dataclasses.replace(models, findings=dataclasses.replace(models.findings, findings=NAMED))
     result = FilmScreener(named).screen(Film(chest()), right.astype(np.uint8)).result
     assert (phrases(result), result.heart) == (["Fluid around the left lung"], None)
@@ -172,6 +173,12 @@ def test_a_clinics_model_gives_the_score_and_shares_the_shipped_network(models, 
     assert len(runs) == 2 * shipped_runs
     assert logit(clinics.score) == pytest.approx(logit(shipped.score) + 2, abs=0.01)
     assert (clinics.model, clinics.thresholds, clinics.findings) == ("own", own.thresholds, shipped.findings)
+
+
+def test_a_sick_drawing_shows_its_shadowing_and_a_healthy_one_nothing(models):
+    healthy, sick = (FilmScreener(models).screen(Film(chest(1, is_sick))).result for is_sick in (False, True))
+    assert (phrases(healthy), phrases(sick)) == ([], ["Shadowing in the right upper zone"])
+    assert healthy.heart.ratio == pytest.approx(160 / 374, abs=0.06)
 
 
 def test_every_kind_that_ships_is_in_the_table_and_has_a_map(models):

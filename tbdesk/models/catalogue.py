@@ -8,14 +8,15 @@ from pathlib import Path
 from tbdesk.domain.errors import DamagedModel, UserError
 from tbdesk.domain.language import Message
 from tbdesk.domain.resources import RESOURCES
-from tbdesk.domain.tasks import TASKS, TB
+from tbdesk.domain.tasks import TASKS
 from tbdesk.domain.thresholds import Thresholds
 from tbdesk.models.bundle import MANIFEST, NAME, Bundle, sha256
 
 SHIPPED = RESOURCES / "models"
 DEFAULTS = {task.name: task.default_model for task in TASKS.values() if task.default_model}
 """By task."""
-INSPECTOR = "inspector"
+INSPECTOR, FINDINGS = "inspector", "findings"
+"""These two ship, and serve whichever models are active."""
 # Raise this when a change to reading, preparing or masking can change a result, so that stored ones are redone.
 PIPELINE = 4
 
@@ -30,7 +31,7 @@ class ModelSet:
     pneumonia: Bundle
     modality: Bundle
     findings: Bundle
-    """The shipped TB model, whose maps name the findings whichever model gives the score."""
+    """Draws the maps of findings and organs, whichever model gives the TB score."""
     scan_models: tuple[Bundle, ...] = ()
 
     def for_task(self, task: str) -> Bundle | None:
@@ -67,9 +68,8 @@ class Catalogue:
     def names(self) -> list[str]:
         places = filter(None, (SHIPPED, self.stored))
         folders = (manifest.parent for place in places for manifest in sorted(place.glob(f"*/{MANIFEST}")))
-        return list(
-            dict.fromkeys(folder.name for folder in folders if folder.name != INSPECTOR and NAME.fullmatch(folder.name))
-        )
+        offered = (folder for folder in folders if folder not in (SHIPPED / INSPECTOR, SHIPPED / FINDINGS))
+        return list(dict.fromkeys(folder.name for folder in offered if NAME.fullmatch(folder.name)))
 
     def open(self, name: str, task: str = "") -> Bundle:
         if name not in (names := self.names()):
@@ -101,7 +101,7 @@ class Catalogue:
         """The default for each task that is not named."""
         chosen = {task: self.open(name, task) for task, name in (DEFAULTS | names).items()}
         scan_models = tuple(chosen.pop(name) for name, task in TASKS.items() if task.reads_scans and name in chosen)
-        inspector, findings = (Bundle.open(SHIPPED / name) for name in (INSPECTOR, DEFAULTS[TB.name]))
+        inspector, findings = (Bundle.open(SHIPPED / name) for name in (INSPECTOR, FINDINGS))
         return ModelSet(inspector, **chosen, findings=findings, scan_models=scan_models)
 
     def place_for(self, name: str) -> Path:
@@ -111,7 +111,7 @@ class Catalogue:
             raise UserError(
                 Message("“{name}” cannot name a model: use up to 64 letters, digits, dots and dashes", name=name)
             )
-        if name.casefold() in map(str.casefold, (INSPECTOR, *self.names())):
+        if name.casefold() in map(str.casefold, (INSPECTOR, FINDINGS, *self.names())):
             raise UserError(Message("There is already a model named {name}", name=name))
         return self.stored / name
 

@@ -1,6 +1,5 @@
 """The lungs and the heart on an upright film, on a grid over the lung crop. The patient's right is the grid's left."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +10,7 @@ from tbdesk.domain.findings import Side, Zone
 from tbdesk.imaging.geometry import Box, resized
 from tbdesk.models.graph import sigmoid
 from tbdesk.models.lungs import Lungs
+from tbdesk.models.maps import Maps
 
 GRID_PX = 192
 _SMALLEST_ORGAN = 0.01  # Of the grid's area.
@@ -34,12 +34,9 @@ class Chest:
     """The lung mask that chose the crop, which may be a person's."""
 
     @classmethod
-    def seen_in(cls, maps: Mapping[str, np.ndarray], lungs: Lungs) -> "Chest":
+    def seen_in(cls, maps: Maps, lungs: Lungs) -> "Chest":
         """Takes the organs from a network's maps of logits."""
-        nothing = np.full((GRID_PX, GRID_PX), -np.inf, np.float32)
-        right, left, heart = (
-            resized(maps[name], GRID_PX) if name in maps else nothing for name in ("right_lung", "left_lung", "heart")
-        )
+        right, left, heart = (resized(maps[name], GRID_PX) for name in ("right_lung", "left_lung", "heart"))
         right_lung, left_lung = _organ((right > 0) & (right >= left)), _organ((left > 0) & (left > right))
         shares = sigmoid(np.maximum(right, left))
         shares = np.where(right_lung | left_lung, np.maximum(shares, 0.51), np.minimum(shares, 0.49))

@@ -17,11 +17,6 @@ from tbdesk.models.graph import Graph, recipe_input, sigmoid
 from tbdesk.models.protocol import Inputs
 
 HEATMAP_PX = 48
-MAP_PX = 96
-POINTS_A_CELL = 4
-"""Each cell of a network's grid gives a fine map this many points a side."""
-TOP_POINTS = 92
-"""A finding's logit is the mean of this many of its map's highest points, which is 1% of them."""
 _TOP_SHARE = 0.025
 OpenGraph = Callable[[Bundle], Graph]
 
@@ -34,8 +29,6 @@ class Opinion:
     features: np.ndarray
     """What an SVM can be trained on."""
     members: dict[str, float] = field(default_factory=dict)
-    maps: dict[str, np.ndarray] = field(default_factory=dict)
-    """Fine maps of logits over the lung crop, by the kind of finding or the organ."""
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.logit):
@@ -44,9 +37,6 @@ class Opinion:
     @property
     def score(self) -> float:
         return float(sigmoid(np.array(self.logit)))
-
-    def finding_logit(self, kind: str) -> float:
-        return float(np.partition(self.maps[kind].ravel(), -TOP_POINTS)[-TOP_POINTS:].mean())
 
 
 class Classifier(ABC):
@@ -74,25 +64,16 @@ class Network(Classifier):
 
     def __init__(self, bundle: Bundle, open_graph: OpenGraph = Graph) -> None:
         self._graph = open_graph(bundle)
-        self._map_names = bundle.maps
 
     def cells(self, picture: np.ndarray, crop: Box) -> np.ndarray:
-        return self.cells_and_maps(picture, crop)[0]
-
-    def cells_and_maps(self, picture: np.ndarray, crop: Box) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        output, count = self._graph.run(picture, crop), len(self._map_names)
-        side, first = len(output), output.shape[-1] - count * POINTS_A_CELL**2
-        points = output[..., first:].reshape(side, side, POINTS_A_CELL, POINTS_A_CELL, count)
-        planes = points.transpose(4, 0, 2, 1, 3).reshape(count, side * POINTS_A_CELL, side * POINTS_A_CELL)
-        maps = {name: resized(plane, MAP_PX) for name, plane in zip(self._map_names, planes, strict=True)}
-        return output[..., :first], maps
+        return self._graph.run(picture, crop)
 
     def assess(self, picture: np.ndarray, crop: Box) -> Opinion:
-        grid, maps = self.cells_and_maps(picture, crop)
+        grid = self.cells(picture, crop)
         cells = grid.reshape(-1, grid.shape[-1])
         features = cells[np.argsort(cells[:, 0])[-top_cells(len(cells)) :], 1:].mean(axis=0)
         lesion_logits = resized(grid[..., 0], HEATMAP_PX) if len(cells) > 1 else None
-        return Opinion(self.film_logit(cells), lesion_logits, features, maps=maps)
+        return Opinion(self.film_logit(cells), lesion_logits, features)
 
     def film_logit(self, cells: np.ndarray) -> float:
         return float(pooled(cells[:, 0]))
@@ -106,10 +87,10 @@ class Adjusted(Network):
         super().__init__(network, open_graph)
         self._arrays = bundle.arrays()
 
-    def cells_and_maps(self, picture: np.ndarray, crop: Box) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        grid, maps = super().cells_and_maps(picture, crop)
+    def cells(self, picture: np.ndarray, crop: Box) -> np.ndarray:
+        grid = super().cells(picture, crop)
         grid[..., 0] += grid[..., 1:] @ self._arrays["weights"] + self._arrays["bias"]
-        return grid, maps
+        return grid
 
     def film_logit(self, cells: np.ndarray) -> float:
         arrays = self._arrays
@@ -183,13 +164,11 @@ class Ensemble(Classifier):
         opinions = [member.assess(picture, crop) for member in self._members.values()]
         scores = [opinion.score for opinion in opinions]
         heatmaps = [opinion.lesion_logits for opinion in opinions if opinion.lesion_logits is not None]
-        shared = [name for name in opinions[0].maps if all(name in opinion.maps for opinion in opinions)]
         return Opinion(
             combined_logit([opinion.logit for opinion in opinions], self._combine),
             np.mean(heatmaps, axis=0) if heatmaps else None,
             np.concatenate([opinion.features for opinion in opinions]),
             dict(zip(self._members, scores, strict=True)),
-            {name: np.mean([opinion.maps[name] for opinion in opinions], axis=0) for name in shared},
         )
 
 

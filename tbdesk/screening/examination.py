@@ -10,9 +10,10 @@ from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import Box
 from tbdesk.imaging.preparation import Prepared
 from tbdesk.models.chest import GRID_PX, Chest
-from tbdesk.models.classifiers import Opinion
+from tbdesk.models.maps import Maps
 
 _WIDEST_HEART = 0.9  # Of the chest. More means that a lung is hidden, and the chest's width with it.
+_LINES_APART_PX = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +23,7 @@ class Examination:
     prepared: Prepared
     """Upright and positive."""
     crop: Box
-    opinion: Opinion
-    """That of the shipped networks, whichever model gives the TB score."""
+    maps: Maps
     chest: Chest
 
     def on_film(self, points_px: np.ndarray) -> tuple[Point, ...]:
@@ -40,6 +40,7 @@ class Examination:
         ratio = float(np.ptp(heart[:, 0]) / np.ptp(lungs[:, 0]))
         if ratio > _WIDEST_HEART:
             return None
+        lungs[:, 1] = max(lungs[0, 1], heart[0, 1] + _LINES_APART_PX)
         heart_left, heart_right, chest_left, chest_right = self.on_film(np.concatenate([heart, lungs]))
         return HeartRatio(ratio, (heart_left, heart_right), (chest_left, chest_right), self.film.view == "ap")
 

@@ -6,27 +6,25 @@ import numpy as np
 from tbdesk.domain.findings import Effect, Finding
 from tbdesk.imaging.geometry import Overlay, resized
 from tbdesk.models.chest import GRID_PX
-from tbdesk.models.classifiers import MAP_PX, Opinion
 from tbdesk.models.graph import sigmoid
+from tbdesk.models.maps import MAP_PX
 from tbdesk.screening.analysers.lesions import field_of
 from tbdesk.screening.examination import Examination
 
 _SIGNS_OF_TB = ("shadowing", "effusion", "nodule", "cavity")
 
 
-def heatmap(examination: Examination, tb: Opinion) -> Overlay | None:
-    """Shows what the TB model saw, in the lungs and pleura only. A model that judges the whole film has none."""
-    chest, maps = examination.chest, examination.opinion.maps
-    kinds = [kind for kind in _SIGNS_OF_TB if kind in maps]
-    if tb is examination.opinion and kinds:
-        heat = np.max([_kept_to(field_of(kind, chest), maps[kind]) for kind in kinds], axis=0)
-    elif tb.lesion_logits is not None:
-        # Its one map does not tell fluid from lung, so it may leave the lungs only where the shipped ones see a sign.
-        signs = [field_of(kind, chest) & (resized(maps[kind], GRID_PX) > 0) for kind in kinds]
-        heat = _kept_to(np.any([chest.lung_field, *signs], axis=0), tb.lesion_logits)
-    else:
-        return None
-    return examination.prepared.overlay(heat, examination.crop)
+def heatmap_of_findings(examination: Examination) -> Overlay:
+    """Shows every sign of TB, in the lungs and pleura only."""
+    heats = [_kept_to(field_of(kind, examination.chest), examination.maps[kind]) for kind in _SIGNS_OF_TB]
+    return examination.prepared.overlay(np.max(heats, axis=0), examination.crop)
+
+
+def heatmap_of_model(examination: Examination, logits: np.ndarray) -> Overlay:
+    """Shows a clinic's model's own map. That does not tell fluid from lung, so the shipped map of fluid is asked."""
+    chest = examination.chest
+    fluid = chest.pleural_field & (resized(examination.maps["effusion"], GRID_PX) > 0)
+    return examination.prepared.overlay(_kept_to(chest.lung_field | fluid, logits), examination.crop)
 
 
 def affected_share(findings: tuple[Finding, ...], lungs: Overlay) -> float | None:

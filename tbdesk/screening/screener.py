@@ -22,16 +22,17 @@ from tbdesk.imaging.volume import Volume
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import ModelSet, is_shipped, thresholds_of
 from tbdesk.models.chest import Chest
-from tbdesk.models.classifiers import load_classifier
+from tbdesk.models.classifiers import Opinion, load_classifier
 from tbdesk.models.inspector import Inspector, pose_notes
 from tbdesk.models.lungs import MASK_PX, LungFinder, Lungs
+from tbdesk.models.mappers import load_mapper
 from tbdesk.models.shared_graphs import SharedGraphs
 from tbdesk.models.visibility import visibility_doubts
 from tbdesk.screening.analysers import ANALYSERS
 from tbdesk.screening.examination import Examination
 from tbdesk.screening.framing import Framer
 from tbdesk.screening.modality import ModalityCheck
-from tbdesk.screening.overlays import affected_share, heatmap
+from tbdesk.screening.overlays import affected_share, heatmap_of_findings, heatmap_of_model
 from tbdesk.screening.retake import retake_advice
 
 
@@ -63,8 +64,8 @@ class FilmScreener:
         self._locator = Locator(models)
         self._hash = models.tb.hash
         graphs = SharedGraphs()
-        self._shipped = load_classifier(models.findings, graphs.open)
-        self._clinics = None if self._hash == models.findings.hash else load_classifier(models.tb, graphs.open)
+        self._tb = load_classifier(models.tb, graphs.open)
+        self._mapper = load_mapper(models.findings, graphs.open)
         self._analysers = [analyser(models) for analyser in ANALYSERS]
         self._uppers = {
             member.name: member.thresholds.upper for member in models.tb.member_bundles() if member.thresholds
@@ -73,9 +74,8 @@ class FilmScreener:
     def screen(self, film: Film, drawn_mask: np.ndarray | None = None, age: float | None = None) -> Findings:
         prepared, lungs = self._locator.locate(film, drawn_mask)
         picture, crop, thresholds = prepared.picture, lungs.crop, thresholds_of(self._models.tb)
-        shipped = self._shipped.assess(picture, crop)
-        tb = self._clinics.assess(picture, crop) if self._clinics else shipped
-        examination = Examination(film, age, prepared, crop, shipped, Chest.seen_in(shipped.maps, lungs))
+        tb, maps = self._tb.assess(picture, crop), self._mapper.maps(picture, crop)
+        examination = Examination(film, age, prepared, crop, maps, Chest.seen_in(maps, lungs))
         findings = tuple(finding for analyser in self._analysers for finding in analyser.analyse(examination))
         mask = self._lung_mask(examination, lungs, is_drawn=drawn_mask is not None)
         notes = [*prepared.notes, *pose_notes(prepared.pose)]
@@ -95,10 +95,16 @@ class FilmScreener:
             affected_share=affected_share(findings, mask),
             retake=retake_advice(picture, lungs, shows_disease),
         )
-        return Findings(result, Overlays(film.pixels.shape, mask, heatmap(examination, tb)))
+        return Findings(result, Overlays(film.pixels.shape, mask, self._heatmap(examination, tb)))
+
+    def _heatmap(self, examination: Examination, tb: Opinion) -> Overlay | None:
+        """A clinic's model shows what it saw itself, or nothing if it judges the film as a whole."""
+        if is_shipped(self._models.tb):
+            return heatmap_of_findings(examination)
+        return None if tb.lesion_logits is None else heatmap_of_model(examination, tb.lesion_logits)
 
     def _lung_mask(self, examination: Examination, located: Lungs, is_drawn: bool) -> Overlay:
-        """A person's mask or a clinic's model comes first. The TB networks' mask keeps more of a diseased lung."""
+        """A person's mask or a clinic's model comes first. The findings' mask keeps more of a diseased lung."""
         if is_drawn or not is_shipped(self._models.lungs) or not examination.chest.has_both_lungs:
             return examination.prepared.overlay(located.shares, located.box)
         return examination.prepared.overlay(examination.chest.lung_shares, examination.crop)

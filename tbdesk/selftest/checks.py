@@ -30,6 +30,7 @@ from tbdesk.models.catalogue import SHIPPED
 from tbdesk.models.classifiers import load_classifier
 from tbdesk.models.cross_validated import CROSS_VALIDATED, CrossValidated, base_of
 from tbdesk.models.graph import Graph
+from tbdesk.models.maps import Mapper, finding_logit
 from tbdesk.models.protocol import Inputs
 from tbdesk.screening.modality import PictureReader
 from tbdesk.sheets.tables import read_sheet
@@ -151,7 +152,9 @@ def model_outputs(bundle: Bundle) -> list[float]:
         return [10 * chance for film in films for chance in model.chances(Inputs(reader.values(film)))[-1].tolist()]
     if bundle.task in TASKS and TASKS[bundle.task].classifies_films:
         classifier = load_classifier(bundle)
-        opinions = [classifier.assess(picture, Box()) for picture in pictures]
-        return [logit for each in opinions for logit in (each.logit, *map(each.finding_logit, sorted(each.maps)))]
+        return [classifier.assess(picture, Box()).logit for picture in pictures]
+    if bundle.maps:
+        mapper = Mapper(bundle)
+        return [finding_logit(logits) for picture in pictures for logits in mapper.maps(picture, Box()).values()]
     graph = Graph(bundle)
     return [float(graph.run(picture, Box()).mean()) for picture in pictures]

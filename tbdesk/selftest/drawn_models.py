@@ -1,4 +1,4 @@
-"""A shipped network with its limits fitted to drawings, for practice and for tests. It must never see a patient."""
+"""The shipped networks with their limits fitted to drawings, for practice and tests, and never for a patient."""
 
 from dataclasses import replace
 
@@ -13,11 +13,11 @@ from tbdesk.imaging.phantoms import chest
 from tbdesk.models.bundle import FindingThresholds
 from tbdesk.models.catalogue import Catalogue, ModelSet
 from tbdesk.models.graph import sigmoid
+from tbdesk.models.mappers import FOR_DRAWINGS
 from tbdesk.screening.screener import FilmScreener
 
 _DRAWN_FINDING = "shadowing"
 _FURTHER_FROM_CHESTS = 1.15
-_OUT_OF_REACH = 3  # In logits.
 
 
 def fitted_to_drawings(films: int = 8) -> ModelSet:
@@ -25,24 +25,22 @@ def fitted_to_drawings(films: int = 8) -> ModelSet:
     shipped = Catalogue().model_set(tb="tb-transformer")
     distance = _FURTHER_FROM_CHESTS * shipped.inspector.settings["greatest_distance"]
     inspector = replace(shipped.inspector, settings=shipped.inspector.settings | {"greatest_distance": distance})
-    network = replace(shipped.tb, findings=shipped.findings.findings)
-    screener = FilmScreener(replace(shipped, inspector=inspector, tb=network, findings=network))
+    unfitted = shipped.findings.findings | {_DRAWN_FINDING: FindingThresholds(1, 1)}
+    maps = replace(shipped.findings, kind=FOR_DRAWINGS, findings=unfitted)
+    screener = FilmScreener(replace(shipped, inspector=inspector, findings=maps))
     healthy, sick = ([_screen(screener, seed, is_sick) for seed in range(films)] for is_sick in (False, True))
 
     def between(low: list[float], high: list[float], share: float) -> float:
         if max(low) >= min(high):
-            raise DamagedModel(Message("The model {name} does not run", name=network.name))
+            raise DamagedModel(Message("The model {name} does not run", name=shipped.tb.name))
         return _score(logit(max(low)) + share * (logit(min(high)) - logit(max(low))))
 
-    findings = {}
-    for kind in network.findings:
-        low, high = (_scores(results, kind) for results in (healthy, sick))
-        score = between(low, high, 0.5) if kind == _DRAWN_FINDING else _score(logit(max(low + high)) + _OUT_OF_REACH)
-        findings[kind] = FindingThresholds(score, outline=score)
+    low, high = (_scores(results, _DRAWN_FINDING) for results in (healthy, sick))
+    findings = unfitted | {_DRAWN_FINDING: FindingThresholds(between(low, high, 0.5), outline=between(low, high, 0.2))}
     low, high = ([result.score for result in results] for results in (healthy, sick))
     thresholds = Thresholds(between(low, high, 0.45), between(low, high, 0.55))
-    fitted = replace(network, thresholds=thresholds, findings=findings)
-    return replace(shipped, inspector=inspector, tb=fitted, findings=fitted)
+    tb = replace(shipped.tb, thresholds=thresholds)
+    return replace(shipped, inspector=inspector, tb=tb, findings=replace(maps, findings=findings))
 
 
 def _screen(screener: FilmScreener, seed: int, is_sick: bool) -> Screened:

@@ -1,6 +1,7 @@
 """Findings in the lungs and pleura, each scored and outlined on its own map from the shipped networks."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,13 +13,21 @@ from tbdesk.models.bundle import FindingThresholds
 from tbdesk.models.catalogue import ModelSet
 from tbdesk.models.chest import GRID_PX, Chest
 from tbdesk.models.graph import sigmoid
+from tbdesk.models.maps import finding_logit
 from tbdesk.screening.examination import Examination
 
 _SIDES: tuple[Side, ...] = ("right", "left")
 _MOST_REGIONS = 6
-_SMALLEST_REGION_PX = 12
-_UNDER_THE_PEAK = 1.0  # In logits.
+_SMALLEST_REGION_PX = 24
+_MARGIN_LOGITS = 1.0
 _OUTLINE_ERROR_PX = 0.7
+
+
+class _Piece(NamedTuple):
+    peak: float
+    side: Side
+    contour: np.ndarray
+    inside: np.ndarray
 
 
 class LesionAnalyser:
@@ -28,7 +37,7 @@ class LesionAnalyser:
     def analyse(self, examination: Examination) -> Iterator[Finding]:
         for kind in KINDS:
             if thresholds := self._bundle.findings.get(kind):
-                score = float(sigmoid(np.array(examination.opinion.finding_logit(kind))))
+                score = float(sigmoid(np.array(finding_logit(examination.maps[kind]))))
                 regions = _regions(examination, kind, thresholds) if score >= thresholds.score else ()
                 yield Finding(kind, score, thresholds.score, regions, self._bundle.name)
 
@@ -40,23 +49,25 @@ def field_of(kind: str, chest: Chest) -> np.ndarray:
 
 def _regions(examination: Examination, kind: str, thresholds: FindingThresholds) -> tuple[Region, ...]:
     chest = examination.chest
-    logits = np.where(field_of(kind, chest), resized(examination.opinion.maps[kind], GRID_PX), -np.inf)
+    logits = np.where(field_of(kind, chest), resized(examination.maps[kind], GRID_PX), -np.inf)
     peak = float(logits.max())
     if peak < logit(thresholds.score):  # What was seen lies off the lungs, so it is given no place in them.
         return ()
     # A slight finding may never reach the usual level, and must still be pointed out.
-    above = logits >= min(logit(thresholds.outline), peak - _UNDER_THE_PEAK)
+    above = logits >= min(logit(thresholds.outline), peak - _MARGIN_LOGITS)
     pieces = []
     for side in _SIDES:
         mask = (above & chest.half(side)).view(np.uint8)
         for contour in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
             inside = cv2.drawContours(np.zeros_like(mask), [contour], 0, (1,), cv2.FILLED).view(bool)
-            pieces.append((float(logits[inside].max()), side, contour, inside))
-    pieces.sort(key=lambda piece: -piece[0])
-    large = [piece for piece in pieces if np.count_nonzero(piece[3]) >= _SMALLEST_REGION_PX]
+            pieces.append(_Piece(float(logits[inside].max()), side, contour, inside))
+    pieces.sort(key=lambda piece: -piece.peak)
+    # Beside the strongest, a piece is shown only if it could nearly have been named by itself.
+    least = logit(thresholds.score) - _MARGIN_LOGITS
+    others = [piece for piece in pieces[1:] if piece.peak >= least and piece.inside.sum() >= _SMALLEST_REGION_PX]
     return tuple(
         Region(side, chest.zone_of(inside), examination.on_film(_polygon(contour)))
-        for _, side, contour, inside in (large or pieces[:1])[:_MOST_REGIONS]
+        for _, side, contour, inside in [pieces[0], *others][:_MOST_REGIONS]
     )
 
 
