@@ -7,14 +7,12 @@ from typing import NamedTuple
 import xxhash
 
 from tbdesk.desk.desk import Desk
-from tbdesk.desk.reports.reporting import heatmap_of, report_of, with_revisions
 from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message, tr
 from tbdesk.domain.peers import Peer, checked_title, parse_pacs
 from tbdesk.domain.people.steps import NextStep
 from tbdesk.jobs.worker import Worker
-from tbdesk.screening import calls, documents
 from tbdesk.workspace.deliveries import Deliveries, Told
 
 
@@ -88,7 +86,10 @@ class Courier:
         self.held_back = len(changed) - len(owed)
         if not owed:
             return Round()
-        from tbdesk.pacs.sender import Sender, Unreachable  # pynetdicom is slow to load.
+        # These are slow to load, and would hold up the window's start.
+        from tbdesk.desk.reports.reporting import heatmap_of, report_of, with_revisions
+        from tbdesk.pacs.sender import Sender, Unreachable
+        from tbdesk.screening import calls, documents
 
         desk, sent, problem = self._desk, 0, ""
         with contextlib.closing(Sender(desk.settings.ae_title, pacs_of(desk))) as sender:
