@@ -37,7 +37,7 @@ def test_fit_to_my_clinic_tunes_compares_and_proposes_and_a_person_applies(app, 
     app.click(page.start.button)
     app.until(lambda: page.panel.isVisible() or app.failures)
     assert not app.failures
-    assert page.headline.text().startswith("clinic-")
+    assert page.headline.text().startswith("The tuned model, clinic-")
     assert app.desk.models.tb.name == shipped
 
     app.pick(page.panel.method, "From known cases")

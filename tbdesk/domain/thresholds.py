@@ -15,14 +15,14 @@ class Thresholds:
     rule_out: float | None
     """Scores under this may be called normal. With none, nobody is."""
     upper: float
-    """Scores at or above this are "TB likely"."""
+    """Scores at or above this suggest TB."""
 
     def __post_init__(self) -> None:
         if not 0 <= (self.rule_out or 0) <= self.upper <= math.nextafter(1, 2):
             raise ValueError("The thresholds are out of order")
 
     def band(self, score: float) -> int:
-        """0 under the rule-out threshold, 1 between the two, and 2 from the upper one."""
+        """Returns 0 under the rule-out threshold, 1 between the two, and 2 from the upper one."""
         return 2 if score >= self.upper else int(self.rule_out is None or score >= self.rule_out)
 
 
@@ -47,7 +47,7 @@ class Bands:
 def fit_thresholds(
     tb_by_source: Iterable[Sequence[float]], normal: Sequence[float], sensitivity: float = SENSITIVITY
 ) -> Thresholds:
-    """The highest rule-out that keeps `sensitivity` of each source's TB films, and the upper threshold."""
+    """Returns the highest rule-out that keeps `sensitivity` of each source's TB films, and the upper threshold."""
     rule_out = min(sorted(scores)[_share_of(len(scores), 1 - sensitivity)] for scores in tb_by_source)
     upper = upper_threshold(normal)
     # Where the classes lie so far apart that the cuts cross, the lower one is the safe choice for both.
@@ -55,17 +55,17 @@ def fit_thresholds(
 
 
 def upper_threshold(normal: Sequence[float]) -> float:
-    """At 98% specificity."""
+    """Returns the threshold that has 98% specificity."""
     return math.nextafter(sorted(normal, reverse=True)[_share_of(len(normal), 1 - SPECIFICITY)], math.inf)
 
 
 def _share_of(count: int, share: float) -> int:
-    """To the nearest film; a tie goes to the stricter side."""
+    """Rounds to the nearest film; a tie goes to the stricter side."""
     return math.ceil(round(count * share, 9) - 0.5)
 
 
 def logit(score: float) -> float:
-    bounded = score if 1e-9 < score < 1 - 1e-9 else min(max(score, 1e-9), 1 - 1e-9)
+    bounded = min(max(score, 1e-9), 1 - 1e-9)
     return math.log(bounded / (1 - bounded))
 
 

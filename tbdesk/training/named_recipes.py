@@ -41,7 +41,7 @@ _TB_PAPER = NetworkRecipe(
     optimiser="adam",
     epochs=30,
     backbone_rate=1e-4,
-    at_once=8,
+    at_once=4,
 )
 _PNEUMONIA_PAPER = NetworkRecipe(head="film", crop="film", augmentation="report", optimiser="adam", epochs=10)
 _CT_PAPER = VolumeRecipe("flatten", batch=4, epochs=30, optimiser="sgd", rate=0.003)

@@ -55,8 +55,17 @@ def _is_gain(report: TrainingReport) -> bool:
 
 
 def _compared(report: TrainingReport) -> Description:
+    names = {"name": report.name, "current": report.current}
+    if _is_gain(report) and report.gain and report.gain.low > 0:
+        return [
+            tr("The tuned model, {name}, did better than {current} on your films.", **names),
+            *describe_training(report),
+        ]
     if _is_gain(report):
-        return describe_training(report)
+        headline = tr(
+            "The tuned model, {name}, did a little better than {current}, though that may be chance.", **names
+        )
+        return [headline, *describe_training(report)]
     return [
         tr("Tuning did not improve on {name} here, so it stays as it is.", name=report.current),
         *map(tr, report.notes),

@@ -36,9 +36,11 @@ class FitPage(QWidget):
         self.history = widgets.button(tr("Past thresholds…"), self._show_history, "history")
         self.comparison, self.panel = parts.DescriptionView(), ThresholdPanel(shell, self._calibrating)
         self.panel.accepted.connect(self._ask)
-        self.details = widgets.button(tr("Show the comparison…"), self._show_comparison, role="flat")
+        self.details = widgets.button(tr("Details…"), self._show_comparison, role="flat")
         self.headline = widgets.label(role="strong")
-        self._comparison_card = widgets.card(widgets.row(self.headline, self.details), margin=8)
+        headline = widgets.row(self.headline, self.details)
+        headline.setStretch(0, 1)
+        self._comparison_card = widgets.card(headline, margin=8)
         self.guide = widgets.card(
             widgets.label(tr("Make the model fit this clinic's films"), "strong"),
             widgets.label(
@@ -55,8 +57,8 @@ class FitPage(QWidget):
             self.notice,
             self.state,
             self.start,
-            widgets.heading(tr("Without tuning")),
-            parts.form((tr("Model"), self.model)),
+            widgets.heading(tr("Threshold")),
+            parts.form((tr("For the model"), self.model)),
             self.only_threshold,
             widgets.heading(tr("Your clinic")),
             self.panel.clinic_form,
@@ -150,4 +152,4 @@ class FitPage(QWidget):
     def _show_comparison(self) -> None:
         view = parts.DescriptionView()
         view.show_description(self.comparison.shown)
-        dialogs.show(self, tr("Comparison"), [widgets.scrolling(view)])
+        dialogs.show(self, tr("Tuning"), [widgets.scrolling(view)])
