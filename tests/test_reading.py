@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtCore import Qt
 from PySide6.QtPrintSupport import QPrintDialog
-from PySide6.QtWidgets import QApplication, QCheckBox, QDialog
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QCheckBox, QDialog
 
 from tbdesk.desk.safekeeping import back_up
 from tbdesk.domain.findings import Finding, HeartRatio, Region
@@ -79,12 +79,13 @@ def test_a_typed_name_decides_nothing_and_becomes_a_search(queue, text, found, a
 
 
 def test_a_held_key_and_a_double_click_decide_on_one_person_only(queue):
-    queue.decide("Ctrl+R")
-    queue.qtbot.wait(500)
-    for _ in range(3):
-        QApplication.sendEvent(
-            queue.window.windowHandle(), QKeyEvent(QEvent.Type.KeyPress, Qt.Key.Key_R, CTRL, "", autorep=True)
-        )
+    window = queue.window.windowHandle()
+    QTest.keyPress(window, Qt.Key.Key_R, CTRL)
+    for _ in range(2):  # As X11 repeats a key.
+        queue.qtbot.wait(500)
+        QTest.simulateEvent(window, False, Qt.Key.Key_R, CTRL, "", False)
+        QTest.simulateEvent(window, True, Qt.Key.Key_R, CTRL, "", False)
+    QTest.keyRelease(window, Qt.Key.Key_R, CTRL)
     assert queue.column("Reading") == ["Refer", "", "", ""]
     assert not any(queue.action(name).autoRepeat() for name in ("refer", "clear", "retake"))
     queue.session.select(2)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QCloseEvent
+from PySide6.QtGui import QCloseEvent, QShowEvent
 from PySide6.QtWidgets import QMessageBox, QStackedWidget
 
 from tbdesk.desk.desk import Desk
@@ -18,6 +18,7 @@ from tbdesk.ui.actions import Action, ActionSet, Menu
 from tbdesk.ui.chrome import Notice, Rail, TopBar
 from tbdesk.ui.commands import Commands
 from tbdesk.ui.dropping import DropWindow
+from tbdesk.ui.held_keys import HeldKeyGuard
 from tbdesk.ui.keys import show_keys
 from tbdesk.ui.screen import Screen
 from tbdesk.ui.screens import SCREENS
@@ -38,6 +39,7 @@ class MainWindow(DropWindow):
         self.session = session = Session(desk)
         self.screens: dict[str, Screen] = {}
         self.screen_name = ""
+        self._held_keys = HeldKeyGuard(self)
         self.action, self._closing_actions = ActionSet(self), ActionSet(self)
         self._add_actions()
         self.top = TopBar(session, self.action)
@@ -136,6 +138,9 @@ class MainWindow(DropWindow):
         if self._preparing is None or self._preparing.done():
             self.top.say(tr("Drawing the practice films…"))
             self._preparing = self.session.spawn(run())
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.windowHandle().installEventFilter(self._held_keys)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         for screen in self.screens.values():

@@ -17,6 +17,7 @@ from tbdesk.domain.triage import Outcome
 
 # Rows that still wait rank above "normal": nothing is known of them yet.
 _RANKS = {Outcome.TB: 0, Outcome.REVIEW: 2, Outcome.NOT_SCREENED: 4, None: 6, Outcome.NORMAL: 8}
+_SHORTEST_DATE = 4  # Or a search for the ID 4 would find everyone who came on the 4th.
 
 
 class Scope(Enum):
@@ -101,7 +102,8 @@ def arrange(desk: Desk, rows: list[Row], query: Query, keep: Row | None = None) 
     if query.unread_only:
         rows = [row for row in rows if awaits_reader(desk, row)]
     for word in query.text.casefold().split():
-        rows = [row for row in rows if word in _search_text(row)]
+        may_be_date = len(word) >= _SHORTEST_DATE
+        rows = [row for row in rows if word in _search_text(row) or (may_be_date and word in row.source.header.date)]
     if keep and keep not in rows:
         rows = [keep, *rows]
     if query.is_blind and query.column in ("outcome", "score", "mdr"):
@@ -115,7 +117,7 @@ def _search_text(row: Row) -> str:
     if not row.search_text:
         header = row.source.header
         file_name = row.source.path.rpartition(os.sep)[2]
-        row.search_text = f"{header.name}\n{header.patient_id}\n{header.date}\n{file_name}".casefold()
+        row.search_text = f"{header.name}\n{header.patient_id}\n{file_name}".casefold()
     study = row.study
     if study and (study.header is not row.source.header or NOTE in study.fields):
         corrections = f"{study.header.name}\n{study.header.patient_id}\n{study.fields.get(NOTE, '')}"
