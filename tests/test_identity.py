@@ -193,3 +193,13 @@ def test_a_corrected_id_ends_the_pair_that_it_made(van):
     assert outcomes(study) == ["review"]
     van.do("update", replace(person, identifiers=(Identifier("P90"),)))
     assert outcomes(study) == ["normal"]
+
+
+def test_studies_that_an_older_release_joined_are_parted_when_their_issuers_are_read(van, desk):
+    north, south = van.film("P9"), van.film("P9", date="2026-03-09")
+    van.result(north, "positive")
+    for study, issuer in ((north, "NORTH"), (south, "SOUTH")):
+        source = study.row.source
+        desk.records.store.remember([(study.id, source._replace(header=source.header._replace(issuer=issuer)))])
+        desk.catch_up()
+    assert (outcomes(north, south), south.is_unsure, south.has_wrong_id) == (["tb", "review"], True, False)
