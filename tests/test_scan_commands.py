@@ -109,6 +109,7 @@ def test_the_window_trains_on_test_results_and_sorts_by_mdr(command, app, labels
     app.session.change_query(column="mdr")
     assert app.names() == ["cavity.nii.gz", "clear.nii.gz"]
     app.choose("cavity.nii.gz")
+    app.action("details").trigger()
     assert "from the scan (model ours) and treatment history" in visible_text(app.window)
 
     taught = next(study for study in app.desk.records.studies.values() if study.facts.labs)
