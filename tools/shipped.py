@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import shutil
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -99,6 +100,26 @@ class ModelBuilder:
             films = [film for film in self._described((*_TRAINING_SETS, "nih", "wingspan")) if film.part == "train"]
             write_features(Drawer(self._data, films, _lung_finder()), networks, path, self._reporter)
         building.train(read_features(path), networks, SHIPPED / FINDINGS, self._runs / "findings.npz", self._reporter)
+
+    def anatomy(self) -> None:
+        from tools.findings import anatomy  # It loads Keras.
+
+        described = [film for film in self._described(("wingspan", "shenzhen", "nih")) if film.part == "train"]
+        films = [film for film in described if film.mask or film.label == "normal"]
+        for child in public_set(self._data, "kermany", "train")[::4]:
+            if child.label == "normal":
+                films.append(DescribedFilm(str(child.path), "kermany", "train", "normal"))
+
+        def load() -> tuple[LungFinder, Mapper]:
+            return _lung_finder(), Mapper(Bundle.open(SHIPPED / FINDINGS))
+
+        found = in_parallel(
+            load, lambda models, film: anatomy.labelled(self._data, film, *models), films, self._reporter, "Labelling"
+        )
+        usable = [(film.source, *each) for film, each in zip(films, found, strict=True) if each]
+        print(Counter(source for source, *_ in usable))
+        lungs = Bundle.open(SHIPPED / LUNGS.default_model)
+        anatomy.train(usable, lungs, SHIPPED / "anatomy", self._runs / "anatomy.npz", self._reporter)
 
     def thresholds(self) -> None:
         """Fits every TB model's thresholds, and each finding's, on the held-out films."""
@@ -206,6 +227,7 @@ def main() -> None:
         "pneumonia-default": ModelBuilder.pneumonia,
         "modality-default": ModelBuilder.modality,
         FINDINGS: ModelBuilder.findings,
+        "anatomy": ModelBuilder.anatomy,
         "thresholds": ModelBuilder.thresholds,
         "expected": ModelBuilder.expected,
     }

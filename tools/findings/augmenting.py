@@ -66,7 +66,7 @@ class Drawer:
             picture = augmentation.with_opacity(rng, picture, lungs)
         if rng.random() < 0.3:
             picture = augmentation.lettered(rng, picture)
-        example = _cropped(rng, example._replace(picture=picture), self._crops[at])
+        example = cropped(rng, example._replace(picture=picture), self._crops[at], CROP_PX)
         return example._replace(picture=_blurred(rng, augmentation.retoned(rng, example.picture)))
 
 
@@ -77,7 +77,7 @@ def _is_negative(picture: np.ndarray, crop: Box) -> bool:
     return fifths[2] < min(fifths[1], fifths[3])
 
 
-def _cropped(rng: Generator, example: Example, crop: Box) -> Example:
+def cropped(rng: Generator, example: Example, crop: Box, size_px: int) -> Example:
     """One flip, tilt and jitter of the lung crop. Screening reads the whole film where it finds no two lungs."""
     box = Box() if rng.random() < 0.06 else augmentation.jittered(rng, crop, 0.07)
     is_flipped = rng.random() < 0.5
@@ -94,7 +94,7 @@ def _cropped(rng: Generator, example: Example, crop: Box) -> Example:
     border = cv2.BORDER_REPLICATE if rng.random() < 0.5 else cv2.BORDER_CONSTANT
     planes = warped(example.planes, MAP_PX, cv2.BORDER_CONSTANT)
     return Example(
-        warped(example.picture, CROP_PX, border), planes[..., _FLIPPED] if is_flipped else planes, example.lesson
+        warped(example.picture, size_px, border), planes[..., _FLIPPED] if is_flipped else planes, example.lesson
     )
 
 

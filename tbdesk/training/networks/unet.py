@@ -1,4 +1,4 @@
-"""A small U-Net that gives a lung logit for each pixel."""
+"""A small U-Net that gives each pixel a logit for each mask."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ def _convolve(x: Any, channels: int, stride: int = 1) -> Any:
     return layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
 
 
-def unet(size_px: int) -> keras.Model:
+def unet(size_px: int, masks: int = 1) -> keras.Model:
     pictures = keras.Input((size_px, size_px, 1))
     x, skips = pictures, []
     # Lungs have smooth edges, so nothing is convolved at full size: that would cost most of the time.
@@ -23,4 +23,4 @@ def unet(size_px: int) -> keras.Model:
     for skip in reversed(skips[:-1]):
         x = layers.UpSampling2D()(layers.Conv2D(skip.shape[-1], 1)(x))
         x = _convolve(layers.Concatenate()([x, skip]), skip.shape[-1])
-    return keras.Model(pictures, layers.Conv2D(1, 3, padding="same", dtype="float32")(x))
+    return keras.Model(pictures, layers.Conv2D(masks, 3, padding="same", dtype="float32")(x))
