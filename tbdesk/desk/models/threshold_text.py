@@ -7,7 +7,7 @@ from datetime import datetime
 from tbdesk.desk.models.evidence import Evidence, Proposal, Scored
 from tbdesk.domain.language import to_translate, tr
 from tbdesk.domain.thresholds import Setting
-from tbdesk.evaluation.calibration import SpotChecks
+from tbdesk.evaluation.calibration import TUNED_CONFIDENCE, SpotChecks
 from tbdesk.evaluation.descriptions import Table, number
 from tbdesk.evaluation.public_sites import kept_at_public_sites
 from tbdesk.workspace.choices import Calibration
@@ -103,7 +103,12 @@ def describe_limits(evidence: Evidence, proposal: Proposal) -> list[str]:
         else:
             lines.append(tr("Films that are only labelled TB were not counted towards the sensitivity."))
     if proposal.method == "cases" and proposal.rule_out is not None and evidence.bundle.out_of_fold():
-        lines.append(tr("Each case was scored by a fit that did not see it, so the confidence is approximate."))
+        lines.append(
+            tr(
+                "For a tuned model the confidence is not exact: in simulations it was {confidence:.0%} or more.",
+                confidence=TUNED_CONFIDENCE,
+            )
+        )
     return lines
 
 

@@ -80,19 +80,31 @@ def choose(
 ) -> list[Outcome] | None:
     """Returns each network's correction, or None if the networks are best left as they are."""
 
-    def quality(logits: Sequence[np.ndarray]) -> float:
-        return auc(outputs[0].classes[judged] == 1, np.mean(logits, axis=0)[judged])
-
     def report(loss: float) -> None:
         reporter.step(Message("Fitting"), loss=loss)
 
+    def best_for(rows: np.ndarray) -> list[Outcome]:
+        is_case, count = outputs[0].classes[rows] == 1, max(1, int(rows.sum()))
+        if len(set(is_case)) < 2:
+            return plain
+        plain_auc, mild_auc, strong_auc = (
+            auc(is_case, np.mean([each.logits for each in outcomes], axis=0)[rows])
+            for outcomes in (plain, mild, strong)
+        )
+        # One film that moves far in the ranking can bring this much AUC, by luck.
+        if strong_auc > max(plain_auc, mild_auc) + 1 / count:
+            return strong
+        return mild if is_worth_keeping(mild_auc - plain_auc, plain_auc, count) else plain
+
+    plain = [Outcome({}, each.plain_logits()) for each in outputs]
     mild, strong = ([cross_validate(each, folds, strength, report) for each in outputs] for strength in (MILD, STRONG))
-    plain = quality([each.plain_logits() for each in outputs])
-    mild_gain, strong_gain = (quality([each.logits for each in outcomes]) - plain for outcomes in (mild, strong))
-    # One film that moves far in the ranking can bring this much AUC, by luck.
-    if strong_gain > max(0, mild_gain) + 1 / judged.sum():
-        return strong
-    return mild if is_worth_keeping(mild_gain, plain, int(judged.sum())) else None
+    if (chosen := best_for(judged)) is plain:
+        return None
+    # A film must not help to choose the correction that scores it, or the lowest cases would look too safe.
+    logits = np.empty((len(outputs), len(folds)))
+    for held in (folds == number for number in np.unique(folds)):
+        logits[:, held] = [each.logits[held] for each in best_for(judged & ~held)]
+    return [outcome._replace(logits=row) for outcome, row in zip(chosen, logits, strict=True)]
 
 
 def is_worth_keeping(gain: float, plain_auc: float, film_count: int) -> bool:
