@@ -1,3 +1,3 @@
 """A tuberculosis screening desk for clinics with no network."""
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"
