@@ -346,3 +346,18 @@ def test_kappa_agrees_with_scikit_learn():
 def test_a_path_that_no_file_could_have_is_named(tmp_path, desk):
     plan = plan_labels(desk, sheet(tmp_path / "l.csv", f"path,label\n{'x' * 300}/a.png,tb\n"), "tb", Choices())
     assert "there is no file" in plan.problems[0]
+
+
+@pytest.mark.parametrize(
+    ("corners", "bounds"),
+    [
+        ("1.5;2;1,300.5;1,400", [(1.5, 2, 1300.5, 1400)]),
+        ("1,5;2;1.300,5;1.400", [(1.5, 2, 1300.5, 1400)]),
+        ("1.125;2;30;40", [(1.125, 2, 30, 40)]),
+        ("1;2;30;1,400", []),
+    ],
+)
+def test_a_boxs_thousands_are_settled_by_its_sheet_or_named(tmp_path, corners, bounds):
+    found = read_labels(sheet(tmp_path / "boxes.csv", f"path;x0;y0;x1;y1\na.png;{corners}\n"), "tb")
+    assert [row.lesions[0].bounds for row in found.rows] == bounds
+    assert bounds or "could be thousands" in found.problems[0]

@@ -5,6 +5,7 @@ import functools
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from tbdesk.domain.annotations import OLDEST_YEARS
 from tbdesk.domain.language import Message
@@ -22,6 +23,8 @@ _WARD_UNITS = {"12": "months", "52": "weeks", "7": "days", "365": "days"}
 _POINT_ZERO = re.compile(r"(\d+)[.,]0+")
 # 1,234 alone may be a decimal, so a comma or a point marks thousands only beside the other.
 _THOUSANDS = re.compile(r"-?\d{1,3}(?:(?:( )\d{3})+(?:[.,]\d+)?|(?:([.,])\d{3})+(?!\2)[.,]\d+)")
+_MAY_BE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
+_DECIMAL = re.compile(r"([.,])\d+$")
 _EXPONENT = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 _PHONE = re.compile(r"[+(]?\d[\d ()./-]{5,}\d")
 
@@ -120,6 +123,21 @@ def number(text: str) -> float:
         if math.isfinite(value := float(plain.replace(",", "."))):
             return value
     raise ValueError(Message("“{text}” is not a number", text=text))
+
+
+def decimal_marks(texts: Iterable[str]) -> set[str]:
+    """Returns the marks that some number shows to be decimal, as 12,5 does and 1,400 does not."""
+    return {found[1] for text in texts if (found := _DECIMAL.search(text)) and not _MAY_BE_THOUSANDS.fullmatch(text)}
+
+
+def without_thousands(text: str, marks: set[str]) -> str:
+    """Reads a number such as 1,400 by the decimal marks of the rest of its sheet."""
+    found = _MAY_BE_THOUSANDS.fullmatch(text)
+    if not found or marks == {found[1]} or (found[1] == "." and "," not in marks):
+        return text
+    if len(marks) != 1:
+        raise ValueError(Message("“{text}” could be thousands or a decimal; write it as 1400 or 1.4", text=text))
+    return text.replace(found[1], "")
 
 
 def identifier(text: str) -> str:

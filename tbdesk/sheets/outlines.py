@@ -37,11 +37,12 @@ def read_boxes(sheet: Path) -> Statements:
     found = Statements(notes=list(layout.notes), layout=layout)
     images: dict[tuple[str, str], Statement] = {}
     for table in layout.used:
+        marks = cells.decimal_marks(text for column in table.having(*CORNERS) for text in table.texts(column))
         for row in table.rows:
             place, values = table.place_of(row), table.by_field(row)
             key = values.get("path", ""), values.get("study_id", "")
             try:
-                lesion = _lesion_of_row(values)
+                lesion = _lesion_of_row(values, marks)
             except ValueError as error:
                 found.problems.append(Message("{place}: {cause}", place=place, cause=error.args[0]))
                 continue
@@ -74,10 +75,12 @@ def outline_files(top: Path) -> list[Path]:
     )
 
 
-def _lesion_of_row(row: dict[str, str]) -> Lesion:
+def _lesion_of_row(row: dict[str, str], decimal_marks: set[str]) -> Lesion:
     if lacking := [corner for corner in CORNERS if corner not in row and "polygon" not in row]:
         raise ValueError(Message("{column} is empty", column=lacking[0]))
-    numbers = row.get("polygon", "").split() or [row[corner] for corner in CORNERS]
+    numbers = row.get("polygon", "").split() or [
+        cells.without_thousands(row[corner], decimal_marks) for corner in CORNERS
+    ]
     return _lesion(row.get("finding", ""), numbers, row.get("slice", 0))
 
 
