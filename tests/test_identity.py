@@ -203,3 +203,27 @@ def test_studies_that_an_older_release_joined_are_parted_when_their_issuers_are_
         desk.records.store.remember([(study.id, source._replace(header=source.header._replace(issuer=issuer)))])
         desk.catch_up()
     assert (outcomes(north, south), south.is_unsure, south.has_wrong_id) == (["tb", "review"], True, False)
+
+
+def test_what_is_said_of_one_study_rewrites_nothing_about_the_persons_others(van):
+    child, second, third = van.film("P9", name="Ann Lee", age=6.0), van.film("P9"), van.film("P9")
+    van.state(child, hiv=True)
+    van.do("identify", second.id, Person(age=40.0))
+    assert (child.facts.age, second.facts.age) == (6, 40)
+    van.do("identify", third.id, someone(name="Bo Diallo"), confirmed=True)
+    assert (child.header.name, third.header.name, third.facts.hiv) == ("Ann Lee", "Bo Diallo", None)
+
+
+def test_moving_a_study_does_not_settle_an_unsure_pair(van):
+    person, study = van.register("P9", name="Okelo Sam"), van.film("P9", name="Okello Sam")
+    van.result(study, "positive")
+    van.do("move_study", study.id, person.id)
+    assert outcomes(study) == ["review"]
+
+
+def test_an_id_given_to_a_training_film_joins_it_to_no_patient(van, desk):
+    patient, training = van.film("1"), van.film(instance_uid="")
+    desk.editor.set([training], "hiv", "yes")
+    van.do("set_collection", [training.id], True)
+    desk.editor.set([training], "patient_id", "1")
+    assert (outcomes(patient), patient.is_unsure, training.header.patient_id) == (["normal"], False, "1")

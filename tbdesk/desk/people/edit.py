@@ -36,6 +36,7 @@ from tbdesk.domain.study import Header, Source
 
 Editable = TypeVar("Editable", Person, Visit, LabTest, Decision, Ending)
 Stated = TypeVar("Stated", Person, Visit)
+_IDENTITY = ("identifiers", "name", "sex", "age", "birth_date")
 _BOOK_KEEPING = ("id", "person_id", "identifiers", "is_registered", "is_dated", "other_names", "former_ids")
 
 
@@ -107,7 +108,7 @@ class Edit:
         held = self._writer.need(type(record), record.id)
         check_record(record)
         if isinstance(record, Person):
-            return self._correct_person(held, record, study_id="")
+            return self._update_person(held, record)
         if record.person_id != held.person_id:
             raise UserError(Message("A record cannot be given to another person. Remove it, and enter it again"))
         if isinstance(record, LabTest):
@@ -171,10 +172,9 @@ class Edit:
         place = self._writer.need(Filing, study_id)
         if person_id is None:
             person_id = self._writer.put(person_in(self._header(study_id))).id
+            self._writer.pair(place.person_id, person_id, is_parted=True)
         if person_id != place.person_id:
             filing.move_study(self._writer, place, self._writer.need(Person, person_id).id)
-            if self._store.get(Person, place.person_id):
-                self._writer.pair(place.person_id, person_id, is_parted=True)
         return self._writer.need(Person, person_id)
 
     def set_collection(self, study_ids: Iterable[str], is_in_collection: bool) -> None:
@@ -205,14 +205,23 @@ class Edit:
         person = self._writer.need(Person, place.person_id)
         if stated.age is not None and not stated.age_date:
             stated = replace(stated, age_date=self._writer.need(Visit, place.visit_id).date)
-        is_other_name = compare_names(person, stated) is Likeness.DIFFERENT
-        if real_identifiers(stated) and not share_an_id(person, stated):
+        if not self._store.is_in_programme(person):  # A training film's ID joins it to no patient.
+            person = replace(person, identifiers=stated.identifiers or person.identifiers)
+        elif real_identifiers(stated) and not share_an_id(person, stated):
             person = self._give_id(place, person, stated, confirmed)
-        elif is_other_name and not confirmed:
-            raise WouldMove(person, stated)
-        keeps_name = compare_names(person, stated) is Likeness.SAME
-        after = _with_stated(with_blanks_filled(person, stated), replace(stated, name="") if keeps_name else stated)
-        return self._correct_person(person, after, study_id if stated.age is not None else "")
+        elif compare_names(person, stated) is Likeness.DIFFERENT:
+            wanted = match(self._store, stated).same
+            if not confirmed:
+                raise WouldMove(person, wanted or stated)
+            # Whoever has more than this study keeps their name and their facts.
+            if wanted or person.is_registered or len(self._store.owned_by(Filing, person.id)) > 1:
+                person = self.move_study(study_id, (wanted or self._writer.put(replace(stated, id=new_id()))).id)
+        if compare_names(person, stated) is Likeness.SAME:
+            stated = replace(stated, name="")
+        person = self._correct_person(person, _with_stated(with_blanks_filled(person, stated), stated))
+        if stated.age is not None or stated.birth_date:
+            self._overrule_header_age(study_id, person, always=stated.age is not None)
+        return person
 
     def annotate(
         self,
@@ -282,27 +291,32 @@ class Edit:
             return self._writer.put(replace(person, identifiers=stated.identifiers))
         return self.move_study(place.id, (wanted or self._writer.put(replace(stated, id=new_id()))).id)
 
-    def _correct_person(self, held: Person, person: Person, study_id: str) -> Person:
-        """A corrected age also outranks the headers that disagree with it, and that of the study which it is about."""
+    def _correct_person(self, held: Person, person: Person) -> Person:
         is_new_age, is_new_birth = person.age != held.age, person.birth_date != held.birth_date
-        if is_new_age and person.age is not None and person.age_date in ("", held.age_date) and not study_id:
-            person = replace(person, age_date=today())
         if is_new_age != is_new_birth and ages_disagree(replace(person, age=None), replace(person, birth_date="")):
             person = replace(person, birth_date="") if is_new_age else replace(person, age=None, age_date="")
-        chart = self._writer.chart(person.id)
-        is_new_identity = (person.identifiers, person.name, person.sex) != (held.identifiers, held.name, held.sex)
-        for study in (*chart.studies, *chart.set_aside):
-            place, visit = study.filing, self._writer.need(Visit, study.visit_id)
-            if study.id == study_id:
-                place = replace(place, age=None if person.age == study.header.age else person.age)
-            elif is_new_age or is_new_birth:
-                is_wrong = ages_disagree(person, replace(person_in(study.header), birth_date="", age_date=visit.date))
-                is_sole = len(chart.studies) == 1 and not study_id and study.header.age is not None
-                place = replace(place, age=person.age_on(visit.date) if is_wrong or is_sole else None)
-            if is_new_identity or is_new_age or is_new_birth:
-                place = replace(place, is_confirmed=True)
-            self._writer.put(place)
+        if any(getattr(person, name) != getattr(held, name) for name in _IDENTITY):
+            for place in self._store.owned_by(Filing, person.id):  # So that no header brings the old values back.
+                self._writer.put(replace(place, is_confirmed=True))
         return self._writer.put(person)
+
+    def _update_person(self, held: Person, person: Person) -> Person:
+        if person.age not in (held.age, None) and person.age_date in ("", held.age_date):
+            person = replace(person, age_date=today())
+        person = self._correct_person(held, person)
+        if (person.age, person.birth_date) != (held.age, held.birth_date):
+            places = self._store.owned_by(Filing, person.id)
+            for place in places:
+                self._overrule_header_age(place.id, person, always=len(places) == 1)
+        return person
+
+    def _overrule_header_age(self, study_id: str, person: Person, always: bool) -> None:
+        """Gives the study the person's corrected age: `always`, or only where its header disagrees."""
+        place, header = self._writer.need(Filing, study_id), self._header(study_id)
+        day = self._writer.need(Visit, place.visit_id).date
+        is_overruled = always or ages_disagree(person, Person(age=header.age, age_date=day))
+        age = person.age_on(day) if is_overruled and header.age is not None else None
+        self._writer.put(replace(place, age=None if age == header.age else age))
 
     def _registered(self, person_id: str) -> Person:
         return self._writer.put(replace(self._writer.need(Person, person_id), is_registered=True))

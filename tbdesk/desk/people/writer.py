@@ -7,7 +7,7 @@ from tbdesk.domain.annotations import Change
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message
 from tbdesk.domain.people.identity import Likeness, compare, compare_names, id_key, real_identifiers, share_an_id
-from tbdesk.domain.people.records import Chart, Pair, Person, Record, RecordChange, today
+from tbdesk.domain.people.records import Chart, Filing, Pair, Person, Record, RecordChange, today
 from tbdesk.workspace.database import Database
 from tbdesk.workspace.edits import EditStore
 from tbdesk.workspace.people import PeopleStore
@@ -99,8 +99,10 @@ class Writer:
             self.put(replace(held or pair, is_parted=is_parted))
 
     def find_pairs(self, person: Person) -> None:
-        for other in sharing_an_id(self.store, person):
-            if compare(person, other) is not Likeness.DIFFERENT:
+        alike = [each for each in sharing_an_id(self.store, person) if compare(person, each) is not Likeness.DIFFERENT]
+        # Someone who is new has no study yet, and someone with only training films is nobody's double.
+        if alike and (self.store.is_in_programme(person) or not self.store.owned_by(Filing, person.id)):
+            for other in alike:
                 self.pair(person.id, other.id)
 
     def _update_pairs(self, before: Person | None, person: Person) -> None:
