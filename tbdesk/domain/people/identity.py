@@ -9,9 +9,6 @@ from dataclasses import replace
 from datetime import date
 from enum import Enum
 
-from rapidfuzz import fuzz
-from rapidfuzz.distance import OSA
-
 from tbdesk.domain.people.records import DAYS_PER_YEAR, Identifier, Person, any_yes, today
 from tbdesk.domain.study import Header
 from tbdesk.domain.triage import ADULT_YEARS
@@ -184,6 +181,8 @@ def _compare_spellings(first: _Spelling, second: _Spelling) -> Likeness:
 
 def _are_near_names(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
     """Allows for another spelling, an initial, a name left out, and words run together."""
+    from rapidfuzz import fuzz  # Slow to load, and most starts compare no names.
+
     fewer, more = sorted((first, second), key=len)
     if fuzz.ratio("".join(first), "".join(second)) >= 85:
         return True
@@ -194,14 +193,21 @@ def _are_near_names(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
 
 def _are_near_words(first: str, second: str) -> bool:
     is_short_form = first.startswith(second) or second.startswith(first)
-    return is_short_form or OSA.distance(first, second) <= max(len(first), len(second)) // 3
+    return is_short_form or _slips(first, second) <= max(len(first), len(second)) // 3
 
 
 def _are_near_dates(first: str, second: str) -> bool:
     """Allows for one slip of a finger, day and month changed over, and 1 January for a day that is not known."""
     year, month, day = first.split("-")
     is_year_alone = second.startswith(year) and "-01-01" in (first[4:], second[4:])
-    return OSA.distance(first, second) <= 1 or second == f"{year}-{day}-{month}" or is_year_alone
+    return _slips(first, second) <= 1 or second == f"{year}-{day}-{month}" or is_year_alone
+
+
+def _slips(first: str, second: str) -> int:
+    """Counts the characters that were added, left out, mistyped or changed over."""
+    from rapidfuzz.distance import OSA  # As above.
+
+    return OSA.distance(first, second)
 
 
 def _birth_year(person: Person) -> float | None:
