@@ -250,9 +250,13 @@ def test_a_folder_moves_to_a_collection_and_back(queue):
     queue.answer("Move")
     assert (queue.desk.people.open_cases(), queue.read.panel.step.text()) == ([], "Not followed up")
     assert not queue.action("clear").isEnabled()
+    queue.action("delete_film").trigger()
+    queue.answer("Delete")
+    queue.until(lambda: len(queue.session.rows) == 3)
+    queue.session.select(0)
     queue.action("from_collection").trigger()
     queue.answer("Move")
-    assert (len(queue.desk.people.open_cases()), queue.read.panel.step.text()) == (4, "Take a specimen")
+    assert (len(queue.desk.people.open_cases()), queue.read.panel.step.text()) == (3, "Take a specimen")
 
 
 def test_a_cavity_candidate_is_accepted_or_dismissed(app, tmp_path):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from tbdesk.domain.language import tr
 from tbdesk.ui import dialogs, widgets
@@ -16,7 +16,7 @@ _ORDER = (Menu.STUDY, Menu.LABEL, Menu.PERSON, Menu.VIEW, Menu.GO, Menu.FILE, Me
 
 def show_keys(window: QWidget, action_sets: Sequence[ActionSet]) -> None:
     lines = [line for menu in _ORDER for line in _lines(menu, action_sets)]
-    grids = [QGridLayout(verticalSpacing=2, horizontalSpacing=10) for _ in range(_COLUMNS)]
+    grids = [widgets.grid(10, 2) for _ in range(_COLUMNS)]
     for number, (key, title) in enumerate(lines):
         # A heading goes into the column of the line under it.
         grid = grids[min((number if key else number + 1) * _COLUMNS // len(lines), _COLUMNS - 1)]

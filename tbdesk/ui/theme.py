@@ -22,6 +22,7 @@ SCAN_LESION_COLOURS = ("#ffe66d", "#ff8a50")
 LESION_COLOUR = "#ff7ad9"
 RULER_COLOUR = "#ffe66d"
 FINDING_COLOUR = "#ffb454"
+_KIND_COLOURS = {"cavity": "#ff8fa3", "nodule": "#f3e37c", "effusion": "#82b8ff", "pneumothorax": "#c7a6ff"}
 HEART_COLOUR = "#7fdbda"
 _CONTROLS = (RESOURCES / "controls").as_posix()
 _FAMILIES = ["Segoe UI", "Noto Sans", "DejaVu Sans"]
@@ -35,6 +36,7 @@ QLabel[role="small"] {{ color: {QUIET}; font-size: 10px; }}
 QLabel[role="warning"] {{ color: {WARNING}; }}
 QLabel[role="danger"] {{ color: {DANGER}; }}
 QFrame[role="card"] {{ background: {SURFACE}; border: 1px solid {RAISED}; border-radius: 8px; }}
+QFrame[role="bar"] {{ background: {DEEP}; }}
 QFrame[role="alert"] {{ background: #33290f; border: 1px solid #6b5420; border-radius: 6px; }}
 
 QPushButton, QToolButton {{ background: {RAISED}; border: 1px solid {LINE}; border-radius: 6px; padding: 5px 10px; }}
@@ -125,6 +127,11 @@ QMenuBar::item:selected {{ background: {RAISED}; }}
 #rail QToolButton:focus {{ border-color: {TEXT}; }}
 #top QPushButton, #top QToolButton {{ padding: 2px 6px; font-size: 12px; }}
 """
+
+
+def finding_colour(kind: str) -> str:
+    """Outlines often overlap, so each kind has a colour of its own."""
+    return _KIND_COLOURS.get(kind, FINDING_COLOUR)
 
 
 def apply_theme(app: QApplication) -> None:

@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
     QFrame,
+    QGridLayout,
     QLabel,
     QLayout,
     QMenu,
@@ -126,7 +127,10 @@ def icon_button(action: QAction) -> QToolButton:
 
 
 def menu_button(title: str, icon: str, menu: QMenu) -> QToolButton:
-    widget = ToolButton(toolTip=title, accessibleName=title, icon=icons.icon(icon))
+    widget = ToolButton()
+    widget.setIcon(icons.icon(icon))
+    widget.setToolTip(title)
+    widget.setAccessibleName(title)
     widget.setProperty("role", "flat")
     widget.setIconSize(QSize(icons.SIZE_PX, icons.SIZE_PX))
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -141,6 +145,15 @@ def row(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
 
 def column(*parts: Part, margin: int = 0, spacing: int = 6) -> QBoxLayout:
     return _box(QBoxLayout.Direction.TopToBottom, parts, margin, spacing)
+
+
+def grid(across: int, down: int) -> QGridLayout:
+    """An empty grid, with these gaps between its cells."""
+    layout = QGridLayout()
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setHorizontalSpacing(across)
+    layout.setVerticalSpacing(down)
+    return layout
 
 
 def card(*parts: Part, role: str = "card", margin: int = 12) -> QFrame:

@@ -2,7 +2,7 @@
 
 import asyncio
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -110,7 +110,7 @@ class MainWindow(DropWindow):
             "Films for training stay out of the follow-up and the programme's counts.",
             name=paths[0].name,
         )
-        answers = {
+        answers: dict[str, Callable[[], None]] = {
             tr("Labelling and training"): functools.partial(self.session.open, paths, as_collection=True),
             tr("Screening patients"): as_patients,
         }

@@ -30,7 +30,10 @@ class Cavities(QWidget):
         self._session, self._case, self._actions = session, case, actions
         self._listed: list[tuple[Cavity, str]] = []
         self._lesions: tuple[Lesion, ...] = ()
-        self.list = QListWidget(focusPolicy=Qt.FocusPolicy.NoFocus, wordWrap=True, iconSize=QSize(16, 16))
+        self.list = QListWidget()
+        self.list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.list.setWordWrap(True)
+        self.list.setIconSize(QSize(16, 16))
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.clicked.connect(lambda index: self._go_to(index.row()))
 

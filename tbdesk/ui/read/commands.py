@@ -102,9 +102,14 @@ class ReadCommands:
     def _referrals(self) -> None:
         from tbdesk.desk.reports.lists import referrals
 
+        def make_page() -> Page:
+            draw = referrals(self._desk, studies).page
+            assert draw
+            return draw()
+
         with self._session.attempt():
             studies = self._listed()
-            self._show(lambda: referrals(self._desk, studies).page())
+            self._show(make_page)
 
     def _show(self, make_page: Callable[[], Page]) -> None:
         show_page(self._parent, self._session, make_page)
@@ -192,13 +197,14 @@ class ReadCommands:
     def _delete_film(self) -> None:
         from tbdesk.desk.models.modelling import Modelling
 
+        study, modelling = self._session.study, Modelling(self._desk)
+        assert study
+
         def erase() -> None:
             with self._session.attempt():
                 modelling.erase_patient(study)
                 self._session.said.emit(tr("Deleted"))
 
-        study, modelling = self._session.study, Modelling(self._desk)
-        assert study
         studies = self._desk.records.same_patient(study)
         paragraphs = [
             tr_n(
@@ -210,7 +216,7 @@ class ReadCommands:
                 name=display_name(study.row),
             )
         ]
-        for bundle in modelling.holding_pixels_of(studies):
+        for bundle in modelling.holding_pixels_of([each.id for each in studies]):
             paragraphs.append(tr("The model {name} holds this film, and will be deleted too.", name=bundle.name))
         dialogs.confirm(self._parent, "\n\n".join(paragraphs), tr("Delete"), erase)
 

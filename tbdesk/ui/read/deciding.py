@@ -22,7 +22,7 @@ from tbdesk.ui.read.forms import READINGS, DecisionForm, ReasonForm
 from tbdesk.ui.session import Session
 from tbdesk.ui.studies.case import CasePanel
 from tbdesk.ui.studies.lines import VERDICT_ICONS
-from tbdesk.ui.theme import DANGER, DEEP, GOOD, OUTCOME_COLOURS
+from tbdesk.ui.theme import DANGER, GOOD, OUTCOME_COLOURS
 
 SETTLE_S = 0.4
 """The same decision again within this time is a double click, and would fall on the next person."""
@@ -113,6 +113,9 @@ class Deciding(QObject):
                 self._check_and_record(row, replace(kept, verdict=verdict))
 
     def _describe(self) -> None:
+        row = self._session.current
+        assert row
+
         def save(decision: Decision, prints: bool) -> bool:
             with self._session.attempt():
                 if (stored := self._check_and_record(row, decision)) and prints:
@@ -120,8 +123,6 @@ class Deciding(QObject):
                 return True
             return False
 
-        row = self._session.current
-        assert row
         places = list(dict.fromkeys(made.destination for made in reversed(self._made) if made.destination))
         with self._session.attempt():
             DecisionForm(self._parent, row, self._draft(row), places, save).open()
@@ -188,7 +189,10 @@ class _BigButton(widgets.Button):
     """An icon, a title that wraps, and the key in small letters."""
 
     def __init__(self, action: QAction, verdict: str) -> None:
-        super().__init__(checkable=True, accessibleName=action.text(), focusPolicy=Qt.FocusPolicy.TabFocus)
+        super().__init__()
+        self.setCheckable(True)
+        self.setAccessibleName(action.text())
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._action = action
         picture, title = QLabel(), widgets.label(action.text())
         picture.setPixmap(icons.pixmap(VERDICT_ICONS[verdict], _COLOURS[verdict]))
@@ -216,7 +220,8 @@ class _BigButton(widgets.Button):
 
 class DecisionBar(QFrame):
     def __init__(self, deciding: Deciding, case: CasePanel, actions: ActionSet) -> None:
-        super().__init__(objectName="decide", styleSheet=f"#decide {{ background: {DEEP}; }}")
+        super().__init__()
+        self.setProperty("role", "bar")
         self._case = case
         self.buttons = {verdict: _BigButton(actions[verdict], verdict) for verdict in READINGS}
         self.recorded = widgets.label(role="quiet")

@@ -112,7 +112,8 @@ class ReasonForm(QDialog):
         self._group = QButtonGroup(self)
         for reason in self.reasons:
             self._group.addButton(reason)
-        self.other = QLineEdit(accessibleName=self.reasons[-1].text())
+        self.other = QLineEdit()
+        self.other.setAccessibleName(self.reasons[-1].text())
         self.other.textEdited.connect(lambda: self.reasons[-1].setChecked(True))
         self.confirm = widgets.button(tr("Record no referral"), self._finish)
         back = widgets.button(tr("Go back"), self.reject, role="primary")

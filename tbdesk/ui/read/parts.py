@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QGridLayout, QLabel, QWidget
+from PySide6.QtWidgets import QLabel, QWidget
 
 from tbdesk.domain.language import tr
 from tbdesk.domain.results import Screened
@@ -24,8 +24,8 @@ class Points(QWidget):
         super().__init__()
         self.marks: list[Mark] = []
         self._lines: list[tuple[QLabel, QLabel]] = []
-        self._grid = QGridLayout(self, horizontalSpacing=7, verticalSpacing=4)
-        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid = widgets.grid(7, 4)
+        self.setLayout(self._grid)
         self._grid.setColumnStretch(1, 1)
         self.hide()
 

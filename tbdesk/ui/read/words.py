@@ -15,10 +15,11 @@ from tbdesk.domain.tasks import TB_TYPE
 from tbdesk.domain.triage import ADULT_YEARS, Outcome, reason
 from tbdesk.ui.people.wording import result_text, specimen_text
 from tbdesk.ui.studies.lines import Mark
-from tbdesk.ui.theme import ACCENT, DANGER, FINDING_COLOUR, GOOD, HEART_COLOUR, OUTCOME_COLOURS, QUIET, WARNING
+from tbdesk.ui.theme import ACCENT, DANGER, GOOD, HEART_COLOUR, OUTCOME_COLOURS, QUIET, WARNING, finding_colour
 from tbdesk.ui.wording import percent
 
 _MOST_TESTS = 3
+_UNDECIDED = 1  # The band between the two thresholds.
 
 
 def is_child(study: Study) -> bool:
@@ -45,9 +46,13 @@ def _on_a_film(study: Study, result: Screened) -> Iterator[Mark]:
         elif finding.effect is Effect.NONE:
             yield Mark(tr("{finding} is likely", finding=finding.title), WARNING, "lungs")
         else:
-            yield from (Mark(text, FINDING_COLOUR, "selection-ellipse") for text in finding.describe())
+            yield from (Mark(text, finding_colour(finding.kind), "selection-ellipse") for text in finding.describe())
     if not result.lung_findings:
-        if result.thresholds.band(result.score):
+        if (band := result.thresholds.band(result.score)) == _UNDECIDED:
+            yield Mark(
+                tr("No single place stands out, but the score does not rule out TB."), WARNING, "help-circle-outline"
+            )
+        elif band:
             yield Mark(
                 tr("No single place stands out. The colour map (O) shows where the model looked."), ACCENT, "fire"
             )

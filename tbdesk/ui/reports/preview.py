@@ -18,7 +18,8 @@ class Sheet(QTextBrowser):
     """A page, as wide as it is on paper."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(openLinks=False, tabChangesFocus=True)
+        super().__init__(openLinks=False)
+        self.setTabChangesFocus(True)
         self._session = session
         self.page: pages.Page | None = None
         self.setStyleSheet(

@@ -13,6 +13,7 @@ from tbdesk.desk.reports import lists, programme
 from tbdesk.desk.reports.line_list import line_list
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import tr, tr_n
+from tbdesk.reports.cascade import Selection
 from tbdesk.reports.pages import Page
 from tbdesk.reports.tables import Table
 from tbdesk.ui import files, icons, widgets
@@ -41,7 +42,8 @@ class ReportsScreen(Screen):
         self._making: asyncio.Task[None] | None = None
         self._made_from: object = None
         self._reports = self._list_reports()
-        self.kind = QListWidget(iconSize=QSize(icons.SIZE_PX, icons.SIZE_PX))
+        self.kind = QListWidget()
+        self.kind.setIconSize(QSize(icons.SIZE_PX, icons.SIZE_PX))
         self.kind.setStyleSheet("QListWidget { outline: none; } QListWidget::item { padding: 7px 4px; }")
         self.kind.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         for report in self._reports:
@@ -196,7 +198,7 @@ class ReportsScreen(Screen):
             ),
         )
 
-    def _selection(self) -> programme.Selection:
+    def _selection(self) -> Selection:
         today = date.today()
         last_month = today.replace(day=1) - timedelta(days=1)
         start, end = {

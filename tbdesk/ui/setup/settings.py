@@ -117,7 +117,8 @@ class SettingsDialog(QDialog):
 
     def _add_field(self, form: QFormLayout, field: Field, value: object) -> None:
         if isinstance(value, bool):
-            self.fields[field.name] = box = QCheckBox(field.title, checked=value)
+            self.fields[field.name] = box = QCheckBox(field.title)
+            box.setChecked(value)
             form.addRow(box)
         elif field.choices:
             self.fields[field.name] = choice = widgets.Choice(field.choices)

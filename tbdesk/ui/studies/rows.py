@@ -44,7 +44,8 @@ class RowView(QTableView):
     """A table of one column, because a list view would measure each of 100,000 rows."""
 
     def __init__(self, model: RowModel, thumbnail: Callable[[Row], np.ndarray | None]) -> None:
-        super().__init__(showGrid=False, tabKeyNavigation=False)
+        super().__init__(showGrid=False)
+        self.setTabKeyNavigation(False)
         self._model, self._painter = model, _RowPainter(model, thumbnail, self.font())
         self.setModel(model)
         self.setItemDelegate(self._painter)

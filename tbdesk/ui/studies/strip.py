@@ -13,7 +13,6 @@ from tbdesk.domain.language import tr
 from tbdesk.ui import widgets
 from tbdesk.ui.studies.lines import stand_in, view_text
 from tbdesk.ui.studies.rows import paint_thumbnail
-from tbdesk.ui.theme import DEEP
 
 _MOST = 6
 _PICTURE_PX, _WIDTH_PX = 60, 76
@@ -23,11 +22,13 @@ class Strip(QFrame):
     chosen = Signal(object)
 
     def __init__(self, thumbnails: Thumbnails) -> None:
-        super().__init__(objectName="strip", styleSheet=f"#strip {{ background: {DEEP}; }}")
+        super().__init__()
+        self.setProperty("role", "bar")
         self._thumbnails = thumbnails
         self.studies: list[Study] = []
-        self.buttons = [widgets.ToolButton(checkable=True) for _ in range(_MOST)]
+        self.buttons = [widgets.ToolButton() for _ in range(_MOST)]
         for number, button in enumerate(self.buttons):
+            button.setCheckable(True)
             button.setProperty("role", "flat")
             button.setStyleSheet("QToolButton { font-size: 11px; padding: 2px 0; }")
             button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)

@@ -18,7 +18,6 @@ from tbdesk.ui.actions import Action, ActionSet, Menu
 from tbdesk.ui.session import Session
 from tbdesk.ui.studies.case import CasePanel
 from tbdesk.ui.studies.contrast import ContrastPanel
-from tbdesk.ui.theme import DEEP
 from tbdesk.ui.viewer.viewer import LAYOUTS
 
 T = TypeVar("T")
@@ -196,7 +195,8 @@ class Tools:
         for part in self.buttons.values():  # On a low display the buttons close up.
             part.setMinimumHeight(icons.SIZE_PX + 4)
             part.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
-        bar = QFrame(objectName="tools", styleSheet=f"#tools {{ background: {DEEP}; }}")
+        bar = QFrame()
+        bar.setProperty("role", "bar")
         bar.setLayout(layout)
         bar.setFixedWidth(_BAR_PX)
         return bar

@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF, QTransform
 from tbdesk.desk.worklist.viewing import Viewing
 from tbdesk.domain.findings import Finding, HeartRatio
 from tbdesk.domain.language import tr
-from tbdesk.ui.theme import FINDING_COLOUR, HEART_COLOUR
+from tbdesk.ui.theme import FINDING_COLOUR, HEART_COLOUR, finding_colour
 from tbdesk.ui.viewer.painting import Layers
 
 _GAP_PX = 14
@@ -84,18 +84,18 @@ def _pens(colour: str, width: float, style: Qt.PenStyle = Qt.PenStyle.SolidLine)
 def _draw_findings(painter: QPainter, tags: _Tags, findings: Sequence[Finding], from_shares: QTransform) -> None:
     middle = from_shares.map(QPointF(0.5, 0.5)).x()
     for finding in findings:
-        named = set()
+        named, colour = set(), finding_colour(finding.kind)
         for region in finding.regions:
             points = [from_shares.map(QPointF(*point)) for point in region.outline]
             outline = QPolygonF(points)
-            for pen in _pens(FINDING_COLOUR, 1.3):
+            for pen in _pens(colour, 1.3):
                 painter.setPen(pen)
                 painter.drawPolygon(outline)
             if region.side not in named:  # One name for each lung is enough, however many patches it has.
                 named.add(region.side)
                 goes_left = outline.boundingRect().center().x() < middle
                 outermost = (min if goes_left else max)(points, key=QPointF.x)
-                tags.beside(outermost, goes_left, finding.title, FINDING_COLOUR)
+                tags.beside(outermost, goes_left, finding.title, colour)
 
 
 def _draw_heart(painter: QPainter, tags: _Tags, heart: HeartRatio, from_shares: QTransform) -> None:
