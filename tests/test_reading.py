@@ -251,6 +251,7 @@ def test_a_folder_moves_to_a_collection_and_back(queue):
     assert (queue.desk.people.open_cases(), queue.read.panel.step.text()) == ([], "Not followed up")
     assert not queue.action("clear").isEnabled()
     queue.action("delete_film").trigger()
+    queue.dialog().findChild(QCheckBox).click()
     queue.answer("Delete")
     queue.until(lambda: len(queue.session.rows) == 3)
     queue.session.select(0)

@@ -14,6 +14,7 @@ from tbdesk.domain.people.records import Decision
 from tbdesk.reports.pages import Page
 from tbdesk.ui import dialogs, files
 from tbdesk.ui.actions import Action, ActionSet, Menu
+from tbdesk.ui.people.history import delete_person
 from tbdesk.ui.reports.preview import show_page
 from tbdesk.ui.session import Session
 
@@ -199,6 +200,9 @@ class ReadCommands:
 
         study, modelling = self._session.study, Modelling(self._desk)
         assert study
+        if chart := self._desk.people.chart_of(study.id, also_in_collection=True):
+            delete_person(self._parent, self._session, chart.person.id)  # It says all that goes with the film.
+            return
 
         def erase() -> None:
             with self._session.attempt():
