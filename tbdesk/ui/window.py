@@ -15,11 +15,11 @@ from tbdesk.desk.practice import PracticeDesk, prepare_practice
 from tbdesk.domain.language import tr
 from tbdesk.ui import dialogs, widgets
 from tbdesk.ui.actions import Action, ActionSet, Menu
-from tbdesk.ui.chrome import Notice, Rail, TopBar
-from tbdesk.ui.commands import Commands
-from tbdesk.ui.dropping import DropWindow
-from tbdesk.ui.held_keys import HeldKeyGuard
-from tbdesk.ui.keys import show_keys
+from tbdesk.ui.frame.chrome import Notice, Rail, TopBar
+from tbdesk.ui.frame.commands import Commands
+from tbdesk.ui.frame.dropping import DropWindow
+from tbdesk.ui.frame.held_keys import HeldKeyGuard
+from tbdesk.ui.frame.keys import show_keys
 from tbdesk.ui.screen import Screen
 from tbdesk.ui.screens import SCREENS
 from tbdesk.ui.session import Session

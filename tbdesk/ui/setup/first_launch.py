@@ -10,7 +10,7 @@ from tbdesk.desk.desk import Desk
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import available_languages, current_language, tr
 from tbdesk.ui import icons, widgets
-from tbdesk.ui.dropping import DropWindow
+from tbdesk.ui.frame.dropping import DropWindow
 from tbdesk.ui.theme import ACCENT
 
 
