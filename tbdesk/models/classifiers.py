@@ -88,7 +88,7 @@ class Adjusted(Network):
         self._arrays = bundle.arrays()
 
     def cells(self, picture: np.ndarray, crop: Box) -> np.ndarray:
-        grid = super().cells(picture, crop)
+        grid = super().cells(picture, crop).copy()  # Other models may share it.
         grid[..., 0] += grid[..., 1:] @ self._arrays["weights"] + self._arrays["bias"]
         return grid
 

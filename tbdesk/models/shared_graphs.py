@@ -15,7 +15,8 @@ class _RememberingGraph(Graph):
     def run(self, picture: np.ndarray, crop: Box) -> np.ndarray:
         if not (self._last and self._last[0] is picture and self._last[1] == crop):
             self._last = picture, crop, super().run(picture, crop)
-        return self._last[2].copy()
+            self._last[2].flags.writeable = False
+        return self._last[2]
 
 
 class SharedGraphs:

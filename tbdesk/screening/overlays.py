@@ -8,16 +8,17 @@ from tbdesk.imaging.geometry import Overlay, resized
 from tbdesk.models.chest import GRID_PX
 from tbdesk.models.graph import sigmoid
 from tbdesk.models.maps import MAP_PX
-from tbdesk.screening.analysers.lesions import field_of
 from tbdesk.screening.examination import Examination
 
-_SIGNS_OF_TB = ("shadowing", "effusion", "nodule", "cavity")
+_SIGNS_IN_LUNGS = ("shadowing", "nodule", "cavity")
 
 
 def heatmap_of_findings(examination: Examination) -> Overlay:
     """Shows every sign of TB, in the lungs and pleura only."""
-    heats = [_kept_to(field_of(kind, examination.chest), examination.maps[kind]) for kind in _SIGNS_OF_TB]
-    return examination.prepared.overlay(np.max(heats, axis=0), examination.crop)
+    chest, maps = examination.chest, examination.maps
+    in_lungs = np.maximum.reduce([maps[kind] for kind in _SIGNS_IN_LUNGS])
+    heat = np.maximum(_kept_to(chest.lung_field, in_lungs), _kept_to(chest.pleural_field, maps["effusion"]))
+    return examination.prepared.overlay(heat, examination.crop)
 
 
 def heatmap_of_model(examination: Examination, logits: np.ndarray) -> Overlay:

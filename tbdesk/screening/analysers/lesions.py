@@ -11,7 +11,7 @@ from tbdesk.domain.thresholds import logit
 from tbdesk.imaging.geometry import resized
 from tbdesk.models.bundle import FindingThresholds
 from tbdesk.models.catalogue import ModelSet
-from tbdesk.models.chest import GRID_PX, Chest
+from tbdesk.models.chest import GRID_PX
 from tbdesk.models.graph import sigmoid
 from tbdesk.models.maps import finding_logit
 from tbdesk.screening.examination import Examination
@@ -42,14 +42,10 @@ class LesionAnalyser:
                 yield Finding(kind, score, thresholds.score, regions, self._bundle.name)
 
 
-def field_of(kind: str, chest: Chest) -> np.ndarray:
-    """Returns the part of the chest's grid where a finding of this kind can lie."""
-    return chest.pleural_field if KINDS[kind].is_pleural else chest.lung_field
-
-
 def _regions(examination: Examination, kind: str, thresholds: FindingThresholds) -> tuple[Region, ...]:
     chest = examination.chest
-    logits = np.where(field_of(kind, chest), resized(examination.maps[kind], GRID_PX), -np.inf)
+    field = chest.pleural_field if KINDS[kind].is_pleural else chest.lung_field
+    logits = np.where(field, resized(examination.maps[kind], GRID_PX), -np.inf)
     peak = float(logits.max())
     if peak < logit(thresholds.score):  # What was seen lies off the lungs, so it is given no place in them.
         return ()
