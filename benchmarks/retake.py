@@ -70,7 +70,7 @@ def main() -> None:
         for pixels, extent in films:
             try:
                 prepared, lungs = locator.locate(Film(np.ascontiguousarray(spoil(pixels, extent), np.float32)), None)
-                advised.append(bool(retake_advice(prepared.picture, lungs, shows_disease=False)))
+                advised.append(bool(retake_advice(prepared.picture, lungs, is_misshapen=False)))
             except UnusableImage:
                 refused += 1
         print(f"{name}: {refused} turned away; of the rest, advice for {rate(advised) if advised else 0}", flush=True)

@@ -209,8 +209,8 @@ def test_a_badly_placed_film_gets_its_advice(spoil, advice):
     mask = spoil(lung_field().astype(np.float32))
     lungs = Lungs.from_shares(resized(mask, 256), Box())
     picture = resized(spoil(chest()) / np.float32(255), 512)
-    assert retake.retake_advice(picture, lungs, shows_disease=False) == (advice,)
-    assert bool(retake.retake_advice(picture, lungs, shows_disease=True)) == ("cut off" in advice)
+    assert retake.retake_advice(picture, lungs, is_misshapen=False) == (advice,)
+    assert bool(retake.retake_advice(picture, lungs, is_misshapen=True)) == ("cut off" in advice)
 
 
 @pytest.mark.parametrize(
@@ -225,4 +225,4 @@ def test_a_badly_placed_film_gets_its_advice(spoil, advice):
 def test_a_badly_exposed_film_gets_its_advice(film, advice):
     prepared = prepare(Film(film.astype(np.float32)))
     lungs = Lungs.from_shares(resized(prepared.from_film_grid(lung_field()), 256), Box())
-    assert retake.retake_advice(prepared.picture, lungs, shows_disease=False) == advice
+    assert retake.retake_advice(prepared.picture, lungs, is_misshapen=False) == advice

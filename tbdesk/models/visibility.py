@@ -24,7 +24,8 @@ _LEAST_LEVEL = 0.75  # The rows that hold both lungs, of the taller one's.
 _LEAST_HEIGHT = 0.5  # Of the width of both.
 
 
-def visibility_doubts(picture: np.ndarray, lungs: Lungs) -> tuple[Message, ...]:
+def visibility_doubts(picture: np.ndarray, lungs: Lungs, has_finding: bool) -> tuple[Message, ...]:
+    """A lung finding names the cause of a dense or a short lung, so those two are checked only without one."""
     if not lungs.are_both_clear:
         return (ONE_LUNG if lungs.count == 1 else SCRAPS,)
     small = resized(picture[lungs.box.slices(picture.shape)], _PX)
@@ -33,9 +34,9 @@ def visibility_doubts(picture: np.ndarray, lungs: Lungs) -> tuple[Message, ...]:
         for lung in lungs.right_and_left
     )
     found = {
-        DENSE: _is_dense(small, one, other),
+        DENSE: not has_finding and _is_dense(small, one, other),
         COVERED: _is_covered(small, one | other),
-        SHORT: _is_short(one, other),
+        SHORT: not has_finding and _is_short(one, other),
     }
     return tuple(doubt for doubt, applies in found.items() if applies)
 

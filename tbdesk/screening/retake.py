@@ -28,10 +28,10 @@ _MOST_NOISE = 0.06  # Of the contrast between the lungs and the mediastinum.
 _NOISE_FILTER = np.array([[1, -2, 1], [-2, 4, -2], [1, -2, 1]], np.float32) / 6
 
 
-def retake_advice(picture: np.ndarray, lungs: Lungs, shows_disease: bool) -> tuple[Message, ...]:
-    """Disease can shrink one lung just as rotation does, so a film that shows it is never called rotated."""
+def retake_advice(picture: np.ndarray, lungs: Lungs, is_misshapen: bool) -> tuple[Message, ...]:
+    """Disease or a cover can change a lung's shape just as rotation does, and then the posture is not judged."""
     advice = _cut_off(lungs)
-    if lungs.are_both_clear and not (advice or shows_disease):
+    if lungs.are_both_clear and not (advice or is_misshapen):
         advice += _posture(lungs)
     return (*advice, *_exposure(picture, lungs))
 

@@ -81,7 +81,9 @@ class FilmScreener:
         notes = [*prepared.notes, *pose_notes(prepared.pose)]
         if drawn_mask is not None:
             notes.append(CORRECTED)
-        shows_disease = tb.score >= thresholds.upper or any(finding.regions for finding in findings)
+        has_finding = any(finding.regions for finding in findings)
+        hidden = visibility_doubts(picture, lungs, has_finding)
+        is_misshapen = has_finding or bool(hidden) or tb.score >= thresholds.upper
         result = Screened(
             tb.score,
             self._models.tb.name,
@@ -89,11 +91,11 @@ class FilmScreener:
             thresholds,
             tuple(MemberScore(name, score, self._uppers[name]) for name, score in tb.members.items()),
             notes=tuple(notes),
-            doubts=(*prepared.doubts, *visibility_doubts(picture, lungs)),
+            doubts=(*prepared.doubts, *hidden),
             findings=findings,
             heart=examination.heart_ratio,
             affected_share=affected_share(findings, mask),
-            retake=retake_advice(picture, lungs, shows_disease),
+            retake=retake_advice(picture, lungs, is_misshapen),
         )
         return Findings(result, Overlays(film.pixels.shape, mask, self._heatmap(examination, tb)))
 
