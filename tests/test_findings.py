@@ -19,6 +19,7 @@ from tbdesk.models.lungs import Lungs
 from tbdesk.models.maps import MAP_PX
 from tbdesk.screening import retake, screener
 from tbdesk.screening.screener import FilmScreener
+from tbdesk.selftest.drawn_models import fitted_to_drawings
 
 NAMED = dict.fromkeys(("shadowing", "effusion", "nodule"), FindingThresholds(0.5, 0.5))
 RIGHT_HALF = np.arange(512) < 256
@@ -179,6 +180,13 @@ def test_a_sick_drawing_shows_its_shadowing_and_a_healthy_one_nothing(models):
     healthy, sick = (FilmScreener(models).screen(Film(chest(1, is_sick))).result for is_sick in (False, True))
     assert (phrases(healthy), phrases(sick)) == ([], ["Shadowing in the right upper zone"])
     assert healthy.heart.ratio == pytest.approx(160 / 374, abs=0.06)
+
+
+def test_rescaled_drawings_lie_either_side_of_the_shipped_thresholds():
+    film_screener = FilmScreener(fitted_to_drawings(1, rescale=True))
+    healthy, sick = (film_screener.screen(Film(chest(0, is_sick))).result for is_sick in (False, True))
+    assert healthy.score < healthy.thresholds.rule_out < 0.1
+    assert sick.score > sick.thresholds.upper > 0.5
 
 
 def test_every_kind_that_ships_is_in_the_table_and_has_a_map(models):

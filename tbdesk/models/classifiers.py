@@ -79,6 +79,17 @@ class Network(Classifier):
         return float(pooled(cells[:, 0]))
 
 
+class Rescaled(Network):
+    """A network whose scores on the practice set's drawings are moved to where real films' would lie."""
+
+    def __init__(self, bundle: Bundle, open_graph: OpenGraph = Graph) -> None:
+        super().__init__(bundle, open_graph)
+        self._gain, self._shift = bundle.settings["gain"], bundle.settings["shift"]
+
+    def film_logit(self, cells: np.ndarray) -> float:
+        return self._gain * super().film_logit(cells) + self._shift
+
+
 class Adjusted(Network):
     """A network with a clinic's own corrections, to each cell's logit and to how the cells make the film's."""
 
@@ -175,6 +186,7 @@ class Ensemble(Classifier):
 FILM_KINDS: dict[str, Callable[..., Classifier]] = {
     "network": Network,
     "adjusted": Adjusted,
+    "rescaled": Rescaled,
     "svm": Svm,
     "ensemble": Ensemble,
 }
