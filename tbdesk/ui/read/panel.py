@@ -1,5 +1,6 @@
 """The panel beside the film: the next step, then what was found and where, then the person's risks."""
 
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QWidget
 
 from tbdesk.desk.worklist.records import Study
@@ -18,6 +19,7 @@ from tbdesk.ui.studies.lines import Mark
 from tbdesk.ui.theme import ACCENT, QUIET
 from tbdesk.ui.wording import DISCLAIMER
 
+_LAYOUT_MS = 30  # The panel grows only once its layouts have run.
 # For each step, the action that takes it.
 _STEP_ACTIONS = {
     NextStep.REFER_RESISTANT: "ending",
@@ -36,6 +38,8 @@ _BUTTON_TEXTS = {
 
 
 class ReadPanel(QWidget):
+    unfolded = Signal()
+
     def __init__(self, session: Session, case: CasePanel, actions: ActionSet) -> None:
         super().__init__()
         self._session, self._case = session, case
@@ -76,6 +80,8 @@ class ReadPanel(QWidget):
         self.details.setVisible(self.details.isHidden())
         widgets.set_icon(self.unfold, "chevron-right" if self.details.isHidden() else "chevron-down", ACCENT)
         self.refresh()
+        if not self.details.isHidden():
+            QTimer.singleShot(_LAYOUT_MS, self, self.unfolded.emit)
 
     def refresh(self) -> None:
         session, study, context = self._session, self._session.study, self._case.context

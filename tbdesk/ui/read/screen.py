@@ -39,7 +39,9 @@ class ReadScreen(StudyScreen):
             ),
         )
         self.bar = DecisionBar(self.deciding, case, self.action)
-        self.set_panel(widgets.holder(widgets.column(widgets.scrolling(self.panel), self.bar, spacing=0)))
+        area = widgets.scrolling(self.panel)
+        self.panel.unfolded.connect(lambda: area.ensureWidgetVisible(self.panel.details, 0, 8))
+        self.set_panel(widgets.holder(widgets.column(area, self.bar, spacing=0)))
         # The full screen has no panel, so the last decision moves to the banner.
         self.last_in_banner = LastDecision(self.deciding)
         self.last_in_banner.text.setWordWrap(False)
