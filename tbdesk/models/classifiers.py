@@ -186,7 +186,6 @@ class Ensemble(Classifier):
 FILM_KINDS: dict[str, Callable[..., Classifier]] = {
     "network": Network,
     "adjusted": Adjusted,
-    "rescaled": Rescaled,
     "svm": Svm,
     "ensemble": Ensemble,
 }
@@ -194,4 +193,5 @@ FILM_KINDS: dict[str, Callable[..., Classifier]] = {
 
 def load_classifier(bundle: Bundle, open_graph: OpenGraph = Graph) -> Classifier:
     """`open_graph` lets several models that hold the same network share it."""
-    return bundle.load({kind: partial(make, open_graph=open_graph) for kind, make in FILM_KINDS.items()})
+    kinds = FILM_KINDS | {"rescaled": Rescaled}  # No bundle on disk has that kind.
+    return bundle.load({kind: partial(make, open_graph=open_graph) for kind, make in kinds.items()})
