@@ -149,6 +149,18 @@ def test_the_heart_ratio_and_its_verdict(seeing, width, kinds):
     assert result.present(8) == result.lung_findings == []
 
 
+@pytest.mark.parametrize(
+    "masks",
+    [
+        {"heart": block((260, 380), (205, 260)) | block((260, 380), (300, 365))},
+        {"right_lung": lung_field() & block((0, 200), (0, 256))},
+    ],
+    ids=["a heart in pieces", "lungs on which the masks disagree"],
+)
+def test_a_chest_that_is_seen_badly_gets_no_heart_ratio(seeing, masks):
+    assert seeing(**masks).result.heart is None
+
+
 def test_an_ap_film_gets_a_heart_ratio_and_no_verdict(seeing):
     result = seeing(Film(chest(), view="ap"), heart=block((260, 380), (170, 400))).result
     assert (result.heart.is_ap, result.heart.ratio > 0.6, result.finding("large_heart")) == (True, True, None)

@@ -15,6 +15,7 @@ from tbdesk.models.maps import Maps
 GRID_PX = 192
 _SMALLEST_ORGAN = 0.01  # Of the grid's area.
 _SMALLEST_PIECE = 0.2  # Of an organ's largest piece.
+_LEAST_DICE = 0.85
 _LUNG_MARGIN = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 _PLEURAL_MARGIN = np.ones((13, 13), np.uint8)
 _ZONES: tuple[Zone, ...] = ("upper", "middle", "lower")
@@ -45,6 +46,14 @@ class Chest:
     @cached_property
     def has_both_lungs(self) -> bool:
         return bool(self.right.any() and self.left.any())
+
+    @cached_property
+    def is_measurable(self) -> bool:
+        """Whether the heart is in one piece, and the two lung masks agree on where the lungs are."""
+        seen = self.right | self.left
+        shared, total = np.count_nonzero(seen & self.located), np.count_nonzero(seen) + np.count_nonzero(self.located)
+        hearts = cv2.findContours(self.heart.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        return self.has_both_lungs and len(hearts) == 1 and 2 * shared >= _LEAST_DICE * total
 
     @cached_property
     def lungs(self) -> np.ndarray:

@@ -34,7 +34,7 @@ class Examination:
     @cached_property
     def heart_ratio(self) -> HeartRatio | None:
         """The heart's greatest width over that of the two lungs, each measured level from edge to edge."""
-        if not (self.chest.has_both_lungs and self.chest.heart.any()):
+        if not self.chest.is_measurable:
             return None
         heart, lungs = _width_line(self.chest.heart), _width_line(self.chest.right | self.chest.left)
         ratio = float(np.ptp(heart[:, 0]) / np.ptp(lungs[:, 0]))
