@@ -54,6 +54,7 @@ def seeing(models):
     seer, bundle = Seer({}), dataclasses.replace(models.findings, findings=NAMED)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(screener, "load_mapper", lambda *_: seer)
+        patch.setattr(screener, "OrganMapper", lambda *_: seer)
         film_screener = FilmScreener(dataclasses.replace(models, findings=bundle))
 
     def screen(film=None, **masks):
@@ -103,6 +104,7 @@ def test_a_finding_is_placed_in_a_lung_that_no_mask_shows(models, monkeypatch):
     right = lung_field() & RIGHT_HALF
     seer = Seer({"left_lung": block((0, 0), (0, 0)), "effusion": block((150, 400), (310, 420))})
     monkeypatch.setattr(screener, "load_mapper", lambda *_: seer)
+    monkeypatch.setattr(screener, "OrganMapper", lambda *_: seer)
     named = dataclasses.replace(models, findings=dataclasses.replace(models.findings, findings=NAMED))
     result = FilmScreener(named).screen(Film(chest()), right.astype(np.uint8)).result
     assert (phrases(result), result.heart) == (["Fluid around the left lung"], None)

@@ -15,8 +15,9 @@ from tbdesk.models.bundle import MANIFEST, NAME, Bundle, sha256
 SHIPPED = RESOURCES / "models"
 DEFAULTS = {task.name: task.default_model for task in TASKS.values() if task.default_model}
 """By task."""
-INSPECTOR, FINDINGS = "inspector", "findings"
-"""These two ship, and serve whichever models are active."""
+INSPECTOR, FINDINGS, ANATOMY = "inspector", "findings", "anatomy"
+_ALWAYS_USED = (INSPECTOR, FINDINGS, ANATOMY)
+"""These ship, and serve whichever models are active."""
 # Raise this when a change to reading, preparing or masking can change a result, so that stored ones are redone.
 PIPELINE = 4
 
@@ -31,7 +32,9 @@ class ModelSet:
     pneumonia: Bundle
     modality: Bundle
     findings: Bundle
-    """Draws the maps of findings and organs, whichever model gives the TB score."""
+    """Draws the maps of findings, whichever model gives the TB score."""
+    anatomy: Bundle
+    """Draws the right lung, the left lung and the heart."""
     scan_models: tuple[Bundle, ...] = ()
 
     def for_task(self, task: str) -> Bundle | None:
@@ -46,7 +49,8 @@ class ModelSet:
     def key(self) -> str:
         """TB results stored under another key are out of date."""
         thresholds = [*(bundle.thresholds for bundle in self.tb.parts()), self.findings.findings]
-        hashes = [bundle.hash for bundle in (self.inspector, self.lungs, self.modality, self.tb, self.findings)]
+        bundles = (self.inspector, self.lungs, self.modality, self.tb, self.findings, self.anatomy)
+        hashes = [bundle.hash for bundle in bundles]
         return sha256(repr((PIPELINE, *hashes, self.tb.name, thresholds)).encode())[:16]
 
     @functools.cached_property
@@ -68,7 +72,7 @@ class Catalogue:
     def names(self) -> list[str]:
         places = filter(None, (SHIPPED, self.stored))
         folders = (manifest.parent for place in places for manifest in sorted(place.glob(f"*/{MANIFEST}")))
-        offered = (folder for folder in folders if folder not in (SHIPPED / INSPECTOR, SHIPPED / FINDINGS))
+        offered = (folder for folder in folders if folder.parent != SHIPPED or folder.name not in _ALWAYS_USED)
         return list(dict.fromkeys(folder.name for folder in offered if NAME.fullmatch(folder.name)))
 
     def open(self, name: str, task: str = "") -> Bundle:
@@ -101,8 +105,8 @@ class Catalogue:
         """The default for each task that is not named."""
         chosen = {task: self.open(name, task) for task, name in (DEFAULTS | names).items()}
         scan_models = tuple(chosen.pop(name) for name, task in TASKS.items() if task.reads_scans and name in chosen)
-        inspector, findings = (Bundle.open(SHIPPED / name) for name in (INSPECTOR, FINDINGS))
-        return ModelSet(inspector, **chosen, findings=findings, scan_models=scan_models)
+        inspector, findings, anatomy = (Bundle.open(SHIPPED / name) for name in _ALWAYS_USED)
+        return ModelSet(inspector, **chosen, findings=findings, anatomy=anatomy, scan_models=scan_models)
 
     def place_for(self, name: str) -> Path:
         """Where a new model of this name goes."""
@@ -111,7 +115,7 @@ class Catalogue:
             raise UserError(
                 Message("“{name}” cannot name a model: use up to 64 letters, digits, dots and dashes", name=name)
             )
-        if name.casefold() in map(str.casefold, (INSPECTOR, FINDINGS, *self.names())):
+        if name.casefold() in map(str.casefold, (*_ALWAYS_USED, *self.names())):
             raise UserError(Message("There is already a model named {name}", name=name))
         return self.stored / name
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from tbdesk.domain.findings import Side, Zone
 from tbdesk.imaging.geometry import Box, resized
-from tbdesk.models.graph import sigmoid
+from tbdesk.models.bundle import Bundle
+from tbdesk.models.graph import Graph, sigmoid
 from tbdesk.models.lungs import Lungs
 from tbdesk.models.maps import Maps
 
@@ -107,6 +108,14 @@ class Chest:
             if np.count_nonzero(self.lungs & half) < _SMALLEST_PIECE * np.count_nonzero(self.lungs):
                 unseen[rows] |= half[rows]
         return unseen
+
+
+class OrganMapper:
+    def __init__(self, bundle: Bundle) -> None:
+        self._graph, self._names = Graph(bundle), bundle.maps
+
+    def maps(self, picture: np.ndarray, crop: Box) -> Maps:
+        return dict(zip(self._names, cv2.split(self._graph.run(picture, crop)), strict=True))
 
 
 def _organ(mask: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from tbdesk.imaging.reading import Image, Stack, read
 from tbdesk.imaging.volume import Volume
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.catalogue import ModelSet, is_shipped, thresholds_of
-from tbdesk.models.chest import Chest
+from tbdesk.models.chest import Chest, OrganMapper
 from tbdesk.models.classifiers import Opinion, load_classifier
 from tbdesk.models.inspector import Inspector, pose_notes
 from tbdesk.models.lungs import MASK_PX, LungFinder, Lungs
@@ -66,6 +66,7 @@ class FilmScreener:
         graphs = SharedGraphs()
         self._tb = load_classifier(models.tb, graphs.open)
         self._mapper = load_mapper(models.findings, graphs.open)
+        self._organs = OrganMapper(models.anatomy)
         self._analysers = [analyser(models) for analyser in ANALYSERS]
         self._uppers = {
             member.name: member.thresholds.upper for member in models.tb.member_bundles() if member.thresholds
@@ -75,7 +76,8 @@ class FilmScreener:
         prepared, lungs = self._locator.locate(film, drawn_mask)
         picture, crop, thresholds = prepared.picture, lungs.crop, thresholds_of(self._models.tb)
         tb, maps = self._tb.assess(picture, crop), self._mapper.maps(picture, crop)
-        examination = Examination(film, age, prepared, crop, maps, Chest.seen_in(maps, lungs))
+        chest = Chest.seen_in(self._organs.maps(picture, crop), lungs)
+        examination = Examination(film, age, prepared, crop, maps, chest)
         findings = tuple(finding for analyser in self._analysers for finding in analyser.analyse(examination))
         mask = self._lung_mask(examination, lungs, is_drawn=drawn_mask is not None)
         notes = [*prepared.notes, *pose_notes(prepared.pose)]
@@ -106,7 +108,7 @@ class FilmScreener:
         return None if tb.lesion_logits is None else heatmap_of_model(examination, tb.lesion_logits)
 
     def _lung_mask(self, examination: Examination, located: Lungs, is_drawn: bool) -> Overlay:
-        """A person's mask or a clinic's model comes first. The findings' mask keeps more of a diseased lung."""
+        """A person's mask or a clinic's model comes first. The anatomy's mask keeps more of a diseased lung."""
         if is_drawn or not is_shipped(self._models.lungs) or not examination.chest.has_both_lungs:
             return examination.prepared.overlay(located.shares, located.box)
         return examination.prepared.overlay(examination.chest.lung_shares, examination.crop)

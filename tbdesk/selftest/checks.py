@@ -153,7 +153,7 @@ def model_outputs(bundle: Bundle) -> list[float]:
     if bundle.task in TASKS and TASKS[bundle.task].classifies_films:
         classifier = load_classifier(bundle)
         return [classifier.assess(picture, Box()).logit for picture in pictures]
-    if bundle.maps:
+    if bundle.maps and bundle.members:
         mapper = Mapper(bundle)
         return [finding_logit(logits) for picture in pictures for logits in mapper.maps(picture, Box()).values()]
     graph = Graph(bundle)
