@@ -207,7 +207,10 @@ def test_a_child_or_a_doubt_gets_no_predictive_value(app, tmp_path, monkeypatch)
     panel = app.open(tmp_path).read.panel
     app.press("F7")
     assert ("not validated under 15" in visible_text(panel), "you screen" in panel.details.text()) == (True, False)
+    assert "No TB signs on the film" not in " ".join(panel.found.texts)
+    assert app.viewing.large_heart_from is None
     app.choose("Adult.dcm")
+    assert "Ask about symptoms" in panel.risks.texts[0]
     assert ("not validated under 15" in visible_text(panel), "you screen" in panel.details.text()) == (False, True)
     with_result(app, monkeypatch, doubts=("Part of a lung is hidden",))
     assert (panel.found.texts, "you screen" in panel.details.text()) == (["Part of a lung is hidden"], False)

@@ -226,14 +226,15 @@ def test_the_first_launch_saves_its_answers_and_takes_a_dropped_folder(qtbot, de
     qtbot.addWidget(questions := FirstLaunch(desk, lambda code: None))
     answers = []
     questions.answered.connect(lambda *answer: answers.append(answer))
-    questions.clinic.setText("Kanye Clinic")
-    questions.reader.setText("Nurse Dube")
-    qtbot.keyClick(questions.reader, Qt.Key.Key_Return)
+    questions.show()
+    for answer in ("Kanye Clinic", "Market", "Nurse Dube"):
+        qtbot.keyClicks(questions.focusWidget(), answer)
+        qtbot.keyClick(questions.focusWidget(), Qt.Key.Key_Return)
     qtbot.mouseClick(questions.practise, LEFT)
     drop(questions, films)
     assert answers == [([], False), ([], True), ([films], False)]
     assert (desk.settings.clinic, desk.editor.reader, desk.settings.language) == ("Kanye Clinic", "Nurse Dube", "")
-    assert not is_first_launch(desk)
+    assert (desk.settings.site, is_first_launch(desk)) == ("Market", False)
 
 
 @pytest.mark.slow

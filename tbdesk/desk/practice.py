@@ -88,4 +88,4 @@ def _draw_and_fit(folder: Path) -> ModelSet:
     from tbdesk.selftest.drawn_models import fitted_to_drawings
 
     draw_films(folder)
-    return fitted_to_drawings(_DRAWINGS)
+    return fitted_to_drawings(_DRAWINGS, rescale=True)

@@ -46,6 +46,8 @@ class Viewing:
         """A scan's ground glass and consolidation, labelled 1 and 2."""
         self.findings: Sequence[Finding] = ()
         self.heart: HeartRatio | None = None
+        self.large_heart_from: float | None = None
+        """The ratio that counts as large. There is none for a child or an AP film."""
         self.cavities: Sequence[tuple[Cavity, bool]] = ()
         """The candidates that have not been dismissed, each with whether it has been accepted."""
         self._presets: dict[int, list[Curve]] = {}

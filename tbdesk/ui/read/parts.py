@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QLabel, QWidget
@@ -15,6 +16,7 @@ from tbdesk.ui.theme import BACKGROUND, OUTCOME_COLOURS, QUIET, TEXT
 from tbdesk.ui.wording import score_text
 
 _ICON_PX = 16
+_NARROWEST_BAND = 0.2
 
 
 class Points(QWidget):
@@ -75,7 +77,8 @@ class ScoreGauge(QWidget):
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self._draw_number(painter, result.score)
-            edges = [self._x_of(score) for score in (0, result.thresholds.rule_out or 0, result.thresholds.upper, 1)]
+            cuts = [0, result.thresholds.rule_out or 0, min(result.thresholds.upper, 1), 1]
+            edges = self._edges(cuts)
             painter.setPen(Qt.PenStyle.NoPen)
             for band, outcome in enumerate((Outcome.NORMAL, Outcome.REVIEW, Outcome.TB)):
                 colour = QColor(OUTCOME_COLOURS[outcome])
@@ -84,10 +87,13 @@ class ScoreGauge(QWidget):
                 painter.drawRoundedRect(QRectF(edges[band], 32, max(edges[band + 1] - edges[band] - 1, 0), 6), 2, 2)
             painter.setPen(QPen(QColor(BACKGROUND), 2))
             painter.setBrush(QColor(TEXT))
-            painter.drawEllipse(QPointF(self._x_of(result.score), 35), 6, 6)
+            painter.drawEllipse(QPointF(float(np.interp(result.score, cuts, edges)), 35), 6, 6)
 
-    def _x_of(self, score: float) -> float:
-        return 5 + (self.width() - 10) * min(score, 1)
+    def _edges(self, cuts: Sequence[float]) -> list[float]:
+        """Returns where the bands meet. To scale, the lowest band would hide under the knob."""
+        spans = np.diff(cuts)
+        widths = np.where(spans > 0, np.maximum(spans, _NARROWEST_BAND), 0)
+        return [6.0, *(6 + (self.width() - 12) * np.cumsum(widths) / widths.sum()).tolist()]
 
     def _draw_number(self, painter: QPainter, score: float) -> None:
         scale = " / 100"

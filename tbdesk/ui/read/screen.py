@@ -52,6 +52,7 @@ class ReadScreen(StudyScreen):
         )
         self._guard = TypingGuard(self.pane)
         case.banner.identity_wanted.connect(self.action["identity"].trigger)
+        case.banner.person_wanted.connect(self.action["move_study"].trigger)
         case.shown.connect(self._refresh)
 
     def enter(self) -> None:

@@ -48,17 +48,18 @@ def _on_a_film(study: Study, result: Screened) -> Iterator[Mark]:
         else:
             yield from (Mark(text, finding_colour(finding.kind), "selection-ellipse") for text in finding.describe())
     if not result.lung_findings:
-        if (band := result.thresholds.band(result.score)) == _UNDECIDED:
-            yield Mark(
-                tr("No single place stands out, but the score does not rule out TB."), WARNING, "help-circle-outline"
-            )
-        elif band:
-            yield Mark(
-                tr("No single place stands out. The colour map (O) shows where the model looked."), ACCENT, "fire"
-            )
+        band, limit = result.thresholds.band(result.score), result.thresholds.rule_out
+        if band == _UNDECIDED and limit is None:
+            yield Mark(tr("This model has no threshold that rules out TB"), WARNING, "help-circle-outline")
+        elif band == _UNDECIDED and limit is not None:
+            text = tr("TB is not ruled out: that takes a score under {limit:.1f}.", limit=100 * limit)
+            yield Mark(text, WARNING, "help-circle-outline")
+        if band:
+            text = tr("No single place stands out. The colour map (O) shows where the model looked.")
+            yield Mark(text, ACCENT, "fire")
         elif any(member.score >= member.upper for member in result.members):
             yield Mark(tr("The score is low, but one of the models sees signs of TB."), WARNING, "alert-outline")
-        elif not (result.doubts or result.retake):
+        elif not (result.doubts or result.retake or is_child(study)):
             yield Mark(tr("No TB signs on the film. Other diseases are not ruled out."), GOOD, "check")
     yield from (Mark(tr(advice), WARNING, "camera-retake-outline") for advice in result.retake)
     yield from (Mark(tr(doubt), WARNING, "alert-outline") for doubt in result.doubts)
@@ -86,7 +87,8 @@ def _lung_text(side: str, lung: LungMeasures) -> str:
 
 def risks(study: Study, context: Context) -> Iterator[Mark]:
     facts, visit = study.facts, context.visit
-    named = [tr(title) for name, title in SYMPTOMS.items() if name != "symptoms" and getattr(visit, name, None)]
+    symptoms = {tr(title): getattr(visit, name, None) for name, title in SYMPTOMS.items() if name != "symptoms"}
+    named = [title for title, answer in symptoms.items() if answer]
     answers = {
         tr("Symptoms"): facts.symptoms,
         tr("HIV"): facts.hiv,
@@ -106,7 +108,10 @@ def risks(study: Study, context: Context) -> Iterator[Mark]:
         if holds:
             present.append(title)
     yield from (Mark(title, WARNING, "alert") for title in present)
-    if absent := [title for title, answer in answers.items() if answer is False]:
+    if facts.symptoms is None and context.chart:
+        yield Mark(tr("Ask about symptoms before the person leaves."), ACCENT, "account-voice")
+    itemised = symptoms | answers if facts.symptoms else answers
+    if absent := [title for title, answer in itemised.items() if answer is False]:
         yield Mark(tr("Answered no: {facts}", facts=", ".join(absent)), QUIET, "check")
     unknown = [title for title, answer in ({tr("Age"): facts.age} | answers).items() if answer is None]
     if unknown:

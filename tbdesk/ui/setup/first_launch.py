@@ -1,4 +1,4 @@
-"""The first launch's three questions. They come before the main window, whose text follows the answer."""
+"""The first launch's questions. They come before the main window, whose text follows the answer."""
 
 from collections.abc import Callable
 
@@ -30,7 +30,7 @@ class FirstLaunch(DropWindow):
         self.language = widgets.Choice(available_languages())
         self.language.show_value(self._first_language)
         self.language.chosen.connect(self._change_language)
-        self.clinic, self.reader = QLineEdit(), QLineEdit()
+        self.clinic, self.site, self.reader = QLineEdit(), QLineEdit(), QLineEdit()
         self.start = widgets.button("", self._save, role="primary")
         self.practise = widgets.button("", lambda: self._save(wants_practice=True), "school-outline")
         self.dropped.connect(self._save)
@@ -38,9 +38,9 @@ class FirstLaunch(DropWindow):
         self._caveat, self._hint = widgets.label(role="quiet"), widgets.label(role="quiet")
         self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._problem = widgets.label(role="warning")
-        self._labels = [QLabel() for _ in range(3)]
+        self._labels = [QLabel() for _ in range(4)]
         form = QFormLayout(verticalSpacing=10, horizontalSpacing=14)
-        for label, field in zip(self._labels, (self.language, self.clinic, self.reader), strict=True):
+        for label, field in zip(self._labels, (self.language, self.clinic, self.site, self.reader), strict=True):
             form.addRow(label, field)
         picture = QLabel()
         picture.setPixmap(icons.pixmap("lungs", ACCENT, 56))
@@ -58,7 +58,11 @@ class FirstLaunch(DropWindow):
         self.clinic.setFocus()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            return
+        if self.focusWidget() in (self.language, self.clinic, self.site):
+            self.focusNextChild()
+        else:
             self._save(wants_practice=self.practise.hasFocus())
 
     def _change_language(self, code: str) -> None:
@@ -67,10 +71,13 @@ class FirstLaunch(DropWindow):
 
     def _show_texts(self) -> None:
         self._title.setText(tr("Welcome to tbdesk"))
-        self._note.setText(tr("Three questions, and you can start. Settings can change each answer later."))
-        for label, text in zip(self._labels, (tr("Language"), tr("Clinic's name"), tr("Your name")), strict=True):
+        self._note.setText(tr("A few questions, and you can start. Settings can change each answer later."))
+        for label, text in zip(
+            self._labels, (tr("Language"), tr("Clinic's name"), tr("Today's site"), tr("Your name")), strict=True
+        ):
             label.setText(text)
         self.clinic.setPlaceholderText(tr("Printed on every report"))
+        self.site.setPlaceholderText(tr("Where you are screening; new visits take it"))
         self.reader.setPlaceholderText(tr("Recorded with each decision"))
         self._caveat.setText(tr("Translations were made by a language model, and nobody has reviewed them."))
         self._caveat.setVisible(self.language.value != "en")
@@ -79,7 +86,11 @@ class FirstLaunch(DropWindow):
         self.practise.setText(tr("Practise on drawn films first"))
 
     def _save(self, paths: list[object] | None = None, wants_practice: bool = False) -> None:
-        texts = {"clinic": self.clinic.text(), "reader": self.reader.text().strip() or self._desk.editor.reader}
+        texts = {
+            "clinic": self.clinic.text(),
+            "site": self.site.text(),
+            "reader": self.reader.text().strip() or self._desk.editor.reader,
+        }
         if self.language.value != self._first_language:  # Otherwise it goes on following the computer's.
             texts["language"] = self.language.value
         try:

@@ -19,6 +19,7 @@ from tbdesk.ui.wording import patient_line, person_text, score_text
 class Banner(QWidget):
     earlier_wanted = Signal()
     identity_wanted = Signal()
+    person_wanted = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -27,6 +28,10 @@ class Banner(QWidget):
         self.outcome = widgets.label(wrap=False)
         self.earlier = widgets.button(tr("Earlier"), self.earlier_wanted.emit, "history", "link")
         self.earlier.setToolTip(tr("Compare with the earlier study"))
+        self.can_edit_people = False
+        self.whose = widgets.button(
+            tr("Whose study is this?…"), self.person_wanted.emit, "account-plus-outline", "link"
+        )
         self.doubt = widgets.label(role="warning")
         self.settle = widgets.button(tr("Merge or part…"), self.identity_wanted.emit)
         sign = QLabel()
@@ -35,7 +40,7 @@ class Banner(QWidget):
         alert.setStretch(1, 1)
         self.alert = widgets.card(alert, role="alert", margin=4)
         self.top = widgets.row(self.name, self.outcome, spacing=12)
-        under = widgets.row(self.details, self.earlier)
+        under = widgets.row(self.details, self.whose, self.earlier)
         for line in (self.top, under):
             line.setStretch(0, 1)
         layout = widgets.column(self.top, under, self.alert, spacing=0)
@@ -53,6 +58,8 @@ class Banner(QWidget):
         self.earlier.setVisible(bool(context.earlier))
         if context.earlier:
             self.earlier.setText(earlier_text(context.earlier[0], is_blind))
+        self.whose.setVisible(bool(self.can_edit_people and context.chart and not context.chart.person.patient_id))
+        self.settle.setVisible(self.can_edit_people)
         self.alert.setVisible(bool(context.may_be))
         others = "; ".join(map(person_text, context.may_be))
         self.doubt.setText(

@@ -13,6 +13,7 @@ from tbdesk.desk.worklist.thumbnails import Thumbnails
 from tbdesk.desk.worklist.viewing import Viewing
 from tbdesk.domain.annotations import LESIONS, MASK, pack, slice_mask_field, unpack_lesions
 from tbdesk.domain.errors import UnusableImage
+from tbdesk.domain.findings import KINDS
 from tbdesk.domain.language import tr
 from tbdesk.domain.results import Screened
 from tbdesk.imaging.film import Film
@@ -27,6 +28,7 @@ from tbdesk.ui.viewer.painting import Layers
 from tbdesk.ui.viewer.viewer import Viewer
 
 _READ_AHEAD = 3
+_LARGE_HEART = "large_heart"
 
 
 class CasePanel(QWidget):
@@ -207,6 +209,8 @@ class CasePanel(QWidget):
             viewing.cavities = [(cavity, verdict == ACCEPTED) for cavity, verdict in judged if verdict != DISMISSED]
         elif isinstance(result := desk.records.result(study), Screened):
             viewing.findings, viewing.heart = result.present(study.facts.age), result.heart
+            verdict = result.finding(_LARGE_HEART) if KINDS[_LARGE_HEART].is_judged_at(study.facts.age) else None
+            viewing.large_heart_from = verdict.threshold if verdict else None
         else:
             viewing.findings, viewing.heart = (), None
 

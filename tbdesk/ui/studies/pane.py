@@ -175,7 +175,8 @@ class StudyScreen(Screen):
         self.pane.show()
         self.pane.panels.setCurrentWidget(self._panel)
         self.pane.worklist.show_labels(self.shows_labels)
-        self.pane.case.banner.settle.setVisible("identity" in self.action)
+        self.pane.case.banner.can_edit_people = "identity" in self.action
+        self.session.content_changed.emit()
         self.pane.take_focus()
 
     def leave(self) -> None:

@@ -24,7 +24,7 @@ def draw_marks(painter: QPainter, viewing: Viewing, axis: int, transform: QTrans
     rows, columns = viewing.film(axis).pixels.shape
     from_shares = QTransform.fromScale(columns, rows) * transform
     if layers.heart and viewing.heart:
-        _draw_heart(painter, tags, viewing.heart, from_shares)
+        _draw_heart(painter, tags, viewing.heart, viewing.large_heart_from, from_shares)
     if layers.findings:
         _draw_findings(painter, tags, viewing.findings, from_shares)
         _draw_cavities(painter, tags, viewing, axis, transform)
@@ -98,17 +98,21 @@ def _draw_findings(painter: QPainter, tags: _Tags, findings: Sequence[Finding], 
                 tags.beside(outermost, goes_left, finding.title, colour)
 
 
-def _draw_heart(painter: QPainter, tags: _Tags, heart: HeartRatio, from_shares: QTransform) -> None:
+def _draw_heart(
+    painter: QPainter, tags: _Tags, heart: HeartRatio, limit: float | None, from_shares: QTransform
+) -> None:
     lines = [from_shares.map(QLineF(QPointF(*start), QPointF(*end))) for start, end in (heart.heart, heart.chest)]
     for line in filter(QLineF.length, lines):
         normal = line.normalVector().unitVector()
         tick = QPointF(normal.dx(), normal.dy()) * _TICK_PX
-        painter.setPen(QPen(QColor(HEART_COLOUR).darker(140), 1, Qt.PenStyle.DashLine))
-        painter.drawLine(line)
-        for end in (line.p1(), line.p2()):
-            painter.drawLine(end - tick, end + tick)
-    lower = max((line.center() for line in lines), key=QPointF.y)
-    tags.under(lower, tr("Heart ratio {ratio:.2f}", ratio=heart.ratio), HEART_COLOUR)
+        for pen in _pens(HEART_COLOUR, 1, Qt.PenStyle.DashLine):
+            painter.setPen(pen)
+            painter.drawLines([line, *(QLineF(end - tick, end + tick) for end in (line.p1(), line.p2()))])
+    if limit is None:
+        text = tr("Heart ratio {ratio:.2f} (not judged)", ratio=heart.ratio)
+    else:
+        text = tr("Heart ratio {ratio:.2f} (large from {limit:.2f})", ratio=heart.ratio, limit=limit)
+    tags.under(max((line.center() for line in lines), key=QPointF.y), text, HEART_COLOUR)
 
 
 def _draw_cavities(painter: QPainter, tags: _Tags, viewing: Viewing, axis: int, transform: QTransform) -> None:
