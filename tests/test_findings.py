@@ -163,6 +163,11 @@ def test_a_chest_that_is_seen_badly_gets_no_heart_ratio(seeing, masks):
     assert seeing(**masks).result.heart is None
 
 
+def test_a_heart_on_the_right_warns_that_the_sides_may_be_swapped(seeing):
+    assert seeing().result.notes == ()
+    assert seeing(heart=block((260, 380), (147, 307))).result.notes == (screener.MIRRORED,)
+
+
 def test_an_ap_film_gets_a_heart_ratio_and_no_verdict(seeing):
     result = seeing(Film(chest(), view="ap"), heart=block((260, 380), (170, 400))).result
     assert (result.heart.is_ap, result.heart.ratio > 0.6, result.finding("large_heart")) == (True, True, None)

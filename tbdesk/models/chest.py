@@ -17,6 +17,7 @@ GRID_PX = 192
 _SMALLEST_ORGAN = 0.01  # Of the grid's area.
 _SMALLEST_PIECE = 0.2  # Of an organ's largest piece.
 _LEAST_DICE = 0.85
+_MIRRORED_HEART = 0.03  # Of the chest's width. A heart's middle usually lies 0.08 the other way.
 _LUNG_MARGIN = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 _PLEURAL_MARGIN = np.ones((13, 13), np.uint8)
 _ZONES: tuple[Zone, ...] = ("upper", "middle", "lower")
@@ -55,6 +56,14 @@ class Chest:
         shared, total = np.count_nonzero(seen & self.located), np.count_nonzero(seen) + np.count_nonzero(self.located)
         hearts = cv2.findContours(self.heart.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
         return self.has_both_lungs and len(hearts) == 1 and 2 * shared >= _LEAST_DICE * total
+
+    @property
+    def seems_mirrored(self) -> bool:
+        """Whether the heart lies to the patient's right, which far more often means a flipped picture."""
+        if not self.is_measurable:
+            return False
+        heart, lungs = Box.around(self.heart), Box.around(self.right | self.left)
+        return (heart.left + heart.right - lungs.left - lungs.right) / 2 < -_MIRRORED_HEART * lungs.width
 
     @cached_property
     def lungs(self) -> np.ndarray:

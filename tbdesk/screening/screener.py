@@ -35,6 +35,8 @@ from tbdesk.screening.modality import ModalityCheck
 from tbdesk.screening.overlays import affected_share, heatmap_of_findings, heatmap_of_model
 from tbdesk.screening.retake import retake_advice
 
+MIRRORED = Message("The heart lies on the wrong side, so the picture may be mirrored: check right and left")
+
 
 class Locator:
     """Sets a film upright and finds its lungs, for screening and for training alike."""
@@ -83,6 +85,8 @@ class FilmScreener:
         notes = [*prepared.notes, *pose_notes(prepared.pose)]
         if drawn_mask is not None:
             notes.append(CORRECTED)
+        if chest.seems_mirrored:
+            notes.append(MIRRORED)
         has_finding = any(finding.regions for finding in findings)
         hidden = visibility_doubts(picture, lungs, has_finding)
         is_misshapen = has_finding or bool(hidden) or tb.score >= thresholds.upper
