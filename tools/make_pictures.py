@@ -12,7 +12,7 @@ os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
 import qasync
 from PIL import Image
-from PySide6.QtWidgets import QApplication, QDialog, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QTableView, QWidget
 
 from tbdesk.desk.practice import PracticeDesk, prepare_practice
 from tbdesk.desk.reports.reporting import patient_page_of
@@ -62,6 +62,7 @@ async def take_pictures(desk: PracticeDesk, scratch: Path) -> None:
     await until(lambda: not (session.is_listing or desk.screening.left) and session.current)
     make_up_records(window)
     show(window, lambda header: header.patient_id == "D001")
+    await until(lambda: case.viewer.viewing)
     await save(window, "screening")
     write_pdf(await desk.run(patient_page_of, desk, session.study), scratch / "report.pdf")
     subprocess.run(
@@ -76,9 +77,11 @@ async def take_pictures(desk: PracticeDesk, scratch: Path) -> None:
     await until(lambda: case.viewer.viewing and case.viewer.viewing.mask is not None)
     read.action["next_cavity"].trigger()
     await save(window, "scan")
-    for screen, name in (("today", "today"), ("follow_up", "follow-up"), ("models", "training")):
-        window.show_screen(screen)
+    for screen, name in (("today", "today"), ("follow_up", "follow-up")):
+        window.show_screen(screen).findChild(QTableView).selectRow(0)
         await save(window, name)
+    window.show_screen("models")
+    await save(window, "training")
     window.action["settings"].trigger()
     (settings := window.findChild(QDialog)).tabs.setCurrentIndex(3)
     await save(settings, "settings")
@@ -97,8 +100,8 @@ def main() -> None:
         ct_series(desk.films / "ct", scan(1, "cavity")[0], PatientName="Drawn scan", PatientID="D009")
         with loop:
             loop.run_until_complete(take_pictures(desk, Path(scratch)))
-    for path in PICTURES.glob("*.png"):  # A palette makes each a third of the size.
-        Image.open(path).convert("RGB").quantize(256).save(path, optimize=True)
+    for path in PICTURES.glob("*.png"):
+        Image.open(path).convert("RGB").save(path, optimize=True)
 
 
 if __name__ == "__main__":
