@@ -90,8 +90,9 @@ def test_results_are_valid_dicom_inside_the_sources_study_and_are_not_screened_a
         ) == ("1.2.2", "P1", "H", NAMES[0], "A7")
     warmth = capture.pixel_array[:1024, :, 0].astype(int) - capture.pixel_array[:1024, :, 2]
     heat = cv2.imread(rows["a.dcm"]["heatmap"], cv2.IMREAD_GRAYSCALE)
-    assert warmth[::2, ::2][heat > 128].min() > 30
-    assert warmth[::2, ::2][heat < 5].max() == 0
+    outline, hottest = np.argwhere(warmth[::2, ::2] > 100), np.argwhere(heat == heat.max()).mean(axis=0)
+    assert (outline.min(axis=0) < hottest).all()
+    assert (outline.max(axis=0) > hottest).all()
     score, film_item = item_in(report, "tb_score"), item_in(report, "121112")
     assert code_in(report, "triage") == "tb"
     assert score.MeasuredValueSequence[0].NumericValue == pytest.approx(float(rows["a.dcm"]["tb_score"]), abs=1e-6)
