@@ -92,10 +92,10 @@ def grid(rows: Iterable[Sequence[tuple[str, str]]], widths: Sequence[int]) -> st
     return _table(lines)
 
 
-def fields(pairs: Iterable[tuple[str, str]], title_px: int = 130, size: int = 12) -> str:
+def fields(pairs: Iterable[tuple[str, str]], size: int = 12) -> str:
     """Shows each value beside its title, and leaves out those that are empty."""
     return _table(
-        f'<td width="{title_px}" style="padding: 1px 6px 1px 0">{text(title, size, colour=_QUIET)}</td>'
+        f'<td width="130" style="padding: 1px 6px 1px 0">{text(title, size, colour=_QUIET)}</td>'
         f'<td style="padding: 1px 0">{text(value, size)}</td>'
         for title, value in pairs
         if value

@@ -34,9 +34,9 @@ def referral_page(
     parts += [state.laboratory_section(), pages.heading(tr("Reader"))]
     parts.append(pages.fields(reading) or pages.text(tr("Not read yet")))
     if report:
-        software = pages.fields(report.software(), title_px=95, size=11)
+        software = pages.fields(report.software(), size=11)
         parts.append(pages.heading(tr("Software")))
-        parts.append(pages.side_by_side(software, film_figure(report, picture, 270, 270), widths=(59, 41)))
+        parts.append(pages.side_by_side(software, film_figure(report, picture, 250, 270), widths=(62, 38)))
     parts += [
         pages.blanks(tr("Referred by"), tr("Signature"), tr("Date")),
         pages.heading(tr("Reply from the receiving clinic")),
