@@ -85,7 +85,7 @@ def report_site() -> None:
     usual = auc(
         np.concatenate([each[0].classes == 1 for each in plain]), np.concatenate(list(map(shipped_scores, plain)))
     )
-    before, after = on_halves(MADE_UP_SITE, 10)
+    before, after = on_halves(MADE_UP_SITE, 5)
     print(
         f"Without braids the AUC is {usual:.4f}, so {(after - before) / (usual - before):.0%} of the loss is won back"
     )
@@ -104,8 +104,8 @@ def simulated(rng: np.random.Generator, cases: int, healthy: int, artefact: floa
 
 def report_bound(trials: int = 200) -> None:
     """Tunes and sets the threshold on the same simulated films, and finds its true sensitivity on 4,000 new cases."""
+    rng = np.random.default_rng(0)
     for title, artefact in (("nothing to learn", 0), ("an artefact to learn", 4)):
-        rng = np.random.default_rng(artefact)
         fresh, found = simulated(rng, 4000, 0, artefact), []
         for _ in range(trials):
             result = tuned([simulated(rng, 59, 100, artefact)], [fresh])
