@@ -31,6 +31,8 @@ def someone(patient_id="P9", issuer="", **traits):
         ({"age": 40, "age_date": DAY}, {"birth_date": "1985-06-01"}, SAME),
         ({"name": "Okelo Sam"}, {"name": "Okello Sam"}, UNSURE),
         ({"name": "Catherine Achieng"}, {"name": "Achieng Katherine"}, UNSURE),
+        ({"name": "Mwale Mohamed"}, {"name": "Mwale Muhammad"}, UNSURE),
+        ({"name": "Yusuf Ali"}, {"name": "Aly Youssouph"}, UNSURE),
         ({"name": "Sam Okello"}, {"name": "Okello S John"}, UNSURE),
         ({"name": "Van der Berg Jan"}, {"name": "Jan Vanderberg"}, UNSURE),
         ({"name": "Ivanov Ivan"}, {"name": "Иванов Иван"}, UNSURE),

@@ -1,6 +1,7 @@
 """Who is who: whether two records that share a patient ID are of one person."""
 
 import functools
+import itertools
 import re
 import unicodedata
 from collections import defaultdict
@@ -21,6 +22,8 @@ _PLACEHOLDER = re.compile(
 )
 _ACCENTS = re.compile("[\u0300-\u036f'\u2019`]")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe"})
+_VOWELS = re.compile("[aeiouyhw]")
+_ALIKE_CONSONANTS = str.maketrans("cqzvt", "kksfd")
 # Many adults know their age only roughly.
 _ADULT_TOLERANCE_YEARS = 2.5
 _CHILD_TOLERANCE_YEARS = 1.5
@@ -193,7 +196,14 @@ def _are_near_names(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
 
 def _are_near_words(first: str, second: str) -> bool:
     is_short_form = first.startswith(second) or second.startswith(first)
-    return is_short_form or _slips(first, second) <= max(len(first), len(second)) // 3
+    # Spellings of one name differ most in their vowels, as Mohamed and Muhammad do.
+    sounds_alike = len(sounds := _consonants(first)) > 1 and sounds == _consonants(second)
+    return is_short_form or sounds_alike or _slips(first, second) <= max(len(first), len(second)) // 3
+
+
+def _consonants(word: str) -> list[str]:
+    letters = _VOWELS.sub("", word.replace("ph", "f").translate(_ALIKE_CONSONANTS))
+    return [letter for letter, _ in itertools.groupby(letters)]
 
 
 def _are_near_dates(first: str, second: str) -> bool:
