@@ -441,3 +441,47 @@ def _says_that_nothing_is_known(column, text):
         reader = laboratory.read_resistance if column.field == "resistance" else laboratory.read_result
         return reader(text)[:3] == ("", "", "")
     return column.field == "hiv" and cells.yes_or_no(text, "hiv") == ""
+
+
+@pytest.mark.parametrize(
+    "name", ["HIV", "Malaria RDT", "Xpert HIV-1 Viral Load", "TB skin test", "IGRA", "Blood culture", "CXR"]
+)
+@pytest.mark.parametrize("result", ["Detected", "negative"])
+def test_a_test_of_something_else_is_no_tb_result(read, name, result):
+    found = read(f"Patient ID,Cough,Assay,Result\nA,yes,{name},{result}\nB,no,Xpert MTB/RIF,negative")
+    other, tb = found.rows
+    assert (other.tests, other.fields["cough"], tb.tests[0].result) == ([], "yes", "negative")
+    assert other.fields.get("hiv") == ("yes" if "HIV" in name and result == "Detected" else None)
+    assert ["not a test for TB" in note and "HIV" not in note for note in found.notes] == [True]
+
+
+def test_a_bare_result_is_about_what_its_tab_or_header_names(read):
+    rows = [["Patient ID", "Age", "Result"], ["A", 30, "Positive"]]
+    tabs = {
+        "HIV testing": rows,
+        "Malaria": rows,
+        "TB-HIV screening": rows,
+        "Day 1": [["Patient ID", "Age", "Screening result"], rows[1]],
+    }
+    assert [(len(row.tests), row.fields.get("hiv")) for row in read(tabs).rows] == [
+        (0, "yes"),
+        (0, None),
+        (1, None),
+        (0, None),
+    ]
+
+
+@pytest.mark.parametrize("header", ["Urine LAM result", "LAM", "TB-LAMP", "LPA result"])
+def test_other_tb_tests_are_read(read, header):
+    assert [test.result for test in read(f"Patient ID,{header}\nA,positive").rows[0].tests] == ["positive"]
+
+
+def test_a_result_inside_a_remark_is_not_passed_over(read):
+    remarks = [
+        "repeat: MTB detected RIF resistance detected",
+        "mother TB positive",
+        "repeat: MTB not detected",
+        "TB clinic",
+    ]
+    found = read("Patient ID,Age,Remarks\n" + "\n".join(f"A,30,{remark}" for remark in remarks))
+    assert (["row 2" in problem for problem in found.problems], len(found.rows)) == ([True], 3)

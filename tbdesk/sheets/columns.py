@@ -12,7 +12,7 @@ from tbdesk.sheets import cells, dates, laboratory
 from tbdesk.sheets.headers import PRIVATE_FIELDS, Choices, Column
 from tbdesk.sheets.layout import Layout, Table, UnusableSheet
 from tbdesk.sheets.tabs import ValuelessFormula, column_letter
-from tbdesk.sheets.words import answers, split_words
+from tbdesk.sheets.words import answers, mentions_hiv, split_words
 
 Reader = Callable[[str], Any]
 """Gives a cell's value, or raises ValueError with the cause."""
@@ -69,6 +69,13 @@ def _as_cells_show(column: Column, texts: list[str], table: Table, layout: Layou
     if column.field == "study_id" and "name" in layout.fields and not table.having("patient_id", "path"):
         # In a research register, it is the participant's number.
         return column if all(map(_STUDY_ID.fullmatch, texts)) else column._replace(field="patient_id", rank=0)
+    if column.field == "lab_result" and column.is_unsure and not column.test[0]:
+        # A bare "Result" is about whatever its header or its tab names.
+        if laboratory.is_other_test(column.title):
+            return column.left_out()
+        if not table.having("lab_test") and laboratory.names_another_disease(table.tab.name):
+            is_hiv = mentions_hiv(table.tab.name) and "hiv" in layout.fields
+            return column._replace(field="hiv", form="test_result") if is_hiv else column.left_out()
     if column.field == "lab_result" and not column.form and len(table.having("lab_result")) > 1:
         # Beside a column of results, a yes under "Xpert" says that the test was done.
         meanings = {answers("yes", "no").meaning(text) if text.isalpha() else None for text in texts}

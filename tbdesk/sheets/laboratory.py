@@ -1,13 +1,23 @@
 """Reads a laboratory's own words: Xpert's, smear grades and cultures."""
 
+import contextlib
 import functools
+import itertools
 from typing import NamedTuple
 
 from tbdesk.domain.language import Message
 from tbdesk.sheets.cells import is_unknown, yes_or_no
-from tbdesk.sheets.words import Vocabulary, section, split_words
+from tbdesk.sheets.words import Vocabulary, section, split_words, vocabulary
 
-TEST_NAMES = {"xpert": "Xpert", "truenat": "Truenat", "smear": "Smear", "culture": "Culture"}
+TEST_NAMES = {
+    "xpert": "Xpert",
+    "truenat": "Truenat",
+    "smear": "Smear",
+    "culture": "Culture",
+    "lam": "LAM",
+    "lamp": "TB-LAMP",
+    "lpa": "LPA",
+}
 _GRADES = ("very_low", "low", "medium", "high", "scanty")
 _ABOUT_RIFAMPICIN = ("rifampicin", "resistant", "sensitive")
 _RESULTS = ("positive", "negative", "trace", "invalid", "indeterminate", "pending")
@@ -32,6 +42,8 @@ class Report(NamedTuple):
 @functools.lru_cache(maxsize=4096)
 def read_result(text: str, test: str = "") -> Report:
     """Reads a result. `test` is the kind that the column or the row names, which gives codes their meaning."""
+    if text.replace(" ", "") == "(-)":  # As Spanish registers write it. A bare dash is an empty cell.
+        return Report("negative")
     if is_unknown(text):
         return Report()
     word = "".join(split_words(text))
@@ -74,6 +86,8 @@ def read_resistance(text: str) -> Report:
 def read_test_name(text: str) -> Report:
     """Reads the name of a test, which may have its result typed after it."""
     meanings = _meanings(text)
+    if is_other_test(text):
+        return Report()
     if any(meaning in (*_RESULTS, *_GRADES, "resistant", "+") for meaning in meanings):
         return read_result(text)
     return Report(test=next((meaning for meaning in meanings if meaning in TEST_NAMES), ""))
@@ -85,13 +99,42 @@ def kind_of_test(name: str) -> str:
     return next((meaning for meaning in _meanings(name) if meaning in TEST_NAMES), name.casefold())
 
 
+@functools.lru_cache(maxsize=256)
+def is_other_test(name: str) -> bool:
+    """Returns whether this names a test of something other than active TB, as "Xpert HIV-1" and "Mantoux" do."""
+    words = split_words(name)
+    is_screening = "screening" in vocabulary("other_tests").meanings(words)
+    is_of_a_specimen = not {*TEST_NAMES, "sputum", "lab"}.isdisjoint(vocabulary("headers").meanings(words))
+    return names_another_disease(name) or (is_screening and not is_of_a_specimen)
+
+
+def names_another_disease(text: str) -> bool:
+    words = split_words(text)
+    others, own = vocabulary("other_tests").meanings(words), set(_meanings(text))
+    # Xpert and Truenat machines also run tests of other diseases.
+    names_tb = "mtb" in (*own, *words) or bool(own & TEST_NAMES.keys() - {"xpert", "truenat"})
+    return "never_tb" in others or ("other_disease" in others and not names_tb)
+
+
 def reports_tb(text: str) -> Report | None:
-    """Returns the report if the text is a result that finds TB."""
-    try:
-        report = read_result(text) if len(text) < 200 else Report()
-    except ValueError:
+    """Returns the report if the text is a result that finds TB, or a remark with one in it."""
+    if len(text) >= 200:
         return None
+    try:
+        report = read_result(text)
+    except ValueError:
+        report = _report_in_remark(text)
     return report if report.finds_tb else None
+
+
+def _report_in_remark(text: str) -> Report:
+    """Reads "repeat: MTB detected", but not a remark about the past or about someone else."""
+    if {"previous", "contact", "household", "other"}.isdisjoint(vocabulary("headers").meanings(split_words(text))):
+        for is_known, meanings in itertools.groupby(_meanings(text), lambda meaning: meaning is not None):
+            with contextlib.suppress(ValueError):
+                if is_known and (report := _report(list(meanings))).names_tb and report.finds_tb:
+                    return report
+    return Report()
 
 
 @functools.cache

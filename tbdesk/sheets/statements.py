@@ -12,7 +12,7 @@ from tbdesk.domain.tasks import Task
 from tbdesk.sheets import cells
 from tbdesk.sheets.columns import AGE_UNITS, ANSWER_FIELDS, TEST_FIELDS, Reader, settle_columns
 from tbdesk.sheets.headers import Choices, Column
-from tbdesk.sheets.laboratory import reports_tb
+from tbdesk.sheets.laboratory import TEST_NAMES, is_other_test, reports_tb
 from tbdesk.sheets.layout import Layout, Table, find_tables
 from tbdesk.sheets.row_tests import StatedTest, TestColumns
 from tbdesk.sheets.tabs import Row
@@ -86,9 +86,12 @@ class _TableReader:
     def read(self) -> None:
         for row in self._table.rows:
             place = self._table.place_of(row)
+            row, has_hiv = self._without_other_test(row, place)
             values, problems = self._values(row, place)
             try:
                 statement = self._statement(place, values)
+                if has_hiv:
+                    statement.fields["hiv"] = "yes"
                 if not problems:
                     self._check_unread_results(row, statement)
             except ValueError as error:
@@ -105,6 +108,20 @@ class _TableReader:
                     self._found.notes.append(
                         Message("{place}: the test was left out, since it has no result, date or specimen", place=place)
                     )
+
+    def _without_other_test(self, row: Row, place: str) -> tuple[Row, bool]:
+        """Takes a test of another disease out of the row, and also returns whether it shows HIV."""
+        # A column that names its own TB test, such as "Smear", is not about the row's.
+        unnamed = [column for column in self._table.having(*TEST_FIELDS) if not column.test[0]]
+        texts = {column.field: row.cells.get(column.position, "") for column in unnamed}
+        if not is_other_test(name := texts.get("lab_test", "")):
+            return row, False
+        self._found.notes.append(Message("{place}: its test was left out, since it is not a test for TB", place=place))
+        result = texts.get("lab_result", "")
+        is_positive = answers("positive", column="hiv").meaning(result) in ("yes", "positive") or reports_tb(result)
+        dropped = {column.position for column in unnamed}
+        kept = {position: text for position, text in row.cells.items() if position not in dropped}
+        return row._replace(cells=kept), mentions_hiv(name) and bool(is_positive)
 
     def _values(self, row: Row, place: str) -> tuple[dict[Column, Any], list[str]]:
         values: dict[Column, Any] = {}
@@ -153,7 +170,7 @@ class _TableReader:
             column = self._by_position[position]
             is_unread = column.field in ("", "note") and not column.is_assigned
             if is_unread and (report := reports_tb(text)) and not column.is_about("previous", "contact"):
-                is_result = report.names_tb or (not column.field and column.is_about("xpert", "smear", "culture"))
+                is_result = report.names_tb or (not column.field and column.is_about(*TEST_NAMES))
                 if is_result and any(map(str.isalpha, text)) and not column.is_about("other", "negative"):
                     raise ValueError(
                         Message(
