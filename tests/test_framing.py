@@ -1,15 +1,18 @@
 """One picture, one chest."""
 
+import cv2
 import numpy as np
 import pytest
 
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.domain.triage import Outcome, image_outcome
+from tbdesk.imaging.drawn_files import dicom
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import Box
 from tbdesk.imaging.phantoms import chest
 from tbdesk.screening.screener import FilmScreener
 from tbdesk.selftest.scenes import light_box_photo, screenshot, side_by_side
+from tests.files import opened
 
 HEALTHY, SICK = chest(0), chest(1, True)
 
@@ -44,6 +47,25 @@ def test_the_film_is_found_in_a_larger_picture(screener, scene):
     film, lungs = Box.around(is_film), Box.around(overlays.lungs.mask_on_grid(picture.shape) > 0)
     assert film.left < lungs.left < lungs.right < film.right
     assert lungs.width > 0.5 * film.width
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_small_films_beside_the_main_one_keep_it_from_being_normal(screener, count):
+    picture = np.full((700, 1100), 30, np.uint8)
+    picture[60:660, 60:660] = cv2.resize(HEALTHY, (600, 600))
+    for top in range(50, 50 + 210 * count, 210):
+        picture[top : top + 200, 720:920] = cv2.resize(SICK, (200, 200), interpolation=cv2.INTER_AREA)
+    try:
+        said = screener.screen(Film(picture)).result.doubts[0]
+    except UnusableImage as error:
+        said = error.message
+    assert "more than" in said
+
+
+def test_a_refusal_names_the_shutter_that_caused_it(screener, tmp_path):
+    shutter = {"ShutterShape": "CIRCULAR", "CenterOfCircularShutter": [256, 256], "RadiusOfCircularShutter": 70}
+    with pytest.raises(UnusableImage, match="shutter hides"):
+        screener.screen(opened(dicom(tmp_path / "a.dcm", HEALTHY, **shutter)))
 
 
 def test_a_label_that_takes_the_greys_of_a_plain_picture_does_not_count(screener):

@@ -10,6 +10,7 @@ from tbdesk.domain.study import View
 from tbdesk.imaging.windowing import CT_PRESETS, Curve, window_between
 
 _SAMPLE_PX = 256
+SHUTTERED = Message("The file's shutter hides much of the picture: export the film again without it")
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ import numpy as np
 
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.domain.language import Message
-from tbdesk.imaging.film import Film
+from tbdesk.imaging.film import SHUTTERED, Film
 from tbdesk.imaging.geometry import Box, halved, resized
 from tbdesk.imaging.preparation import MIN_FILM_PX, WORKING_PX, Prepared, prepare
 from tbdesk.imaging.tones import body_range, middle_of
@@ -36,6 +36,8 @@ _SAME, _INNER, _APART = 0.7, 0.5, 0.15  # Shares of area that two pairs of lungs
 _EDGE = 0.03  # Of a window's side.
 _HALF_WIDTH = 0.6
 _THUMBNAIL = 0.1  # Of the largest film's area.
+_SMALLER_FILM = 0.2  # Of the main film's side. Anything smaller is taken for its thumbnail.
+_STRIP_PX = 96  # For the main film's side.
 _SMALL_FILM, _WHOLE_FILM = 0.3, 0.65  # Of the picture's area.
 _NEIGHBOUR_PX = 128
 _LEAST_SHADING = 0.003
@@ -64,6 +66,21 @@ class Framer:
     def upright(self, film: Film) -> Prepared:
         """Returns the picture's one chest film, upright and positive."""
         film, as_it_lies = _past_labels(film)
+        found = self._largest(film, as_it_lies)
+        if _SOMETHING_BESIDE not in found.doubts and self._has_smaller_film(film, found.field):
+            return _doubted(found, _SOMETHING_BESIDE)
+        return found
+
+    def _has_smaller_film(self, film: Film, main: Box) -> bool:
+        """A viewer may show earlier films small beside the main one, where cropping would drop them unseen."""
+        for strip in _shaded_strips(film, main):
+            with contextlib.suppress(UnusableImage):
+                frames = self._search(film, prepare(film, strip).field)
+                if any(_area(frame.prepared.field) > _SMALLER_FILM**2 * _area(main) for frame in frames):
+                    return True
+        return False
+
+    def _largest(self, film: Film, as_it_lies: Prepared) -> Prepared:
         whole, is_squeezed = None, _is_squeezed(as_it_lies)
         with contextlib.suppress(UnusableImage):
             whole = self._inspector.upright(as_it_lies)
@@ -86,7 +103,9 @@ class Framer:
             is_odd = share >= _WHOLE_FILM and not is_squeezed
             return _doubted(found, _ODD) if is_odd else replace(found, notes=(*found.notes, _FOUND))
         if whole is None:
-            raise UnusableImage(_NO_FILM)
+            raise UnusableImage(SHUTTERED if SHUTTERED in film.notes else _NO_FILM)
+        if found and self._has_smaller_film(film, found.field):
+            return _doubted(found, _SOMETHING_BESIDE)
         return _doubted(whole, _GREYS_TAKEN) if is_squeezed else whole
 
     def _search(self, film: Film, field: Box) -> list[_Frame]:
@@ -165,6 +184,23 @@ def _may_hold_panels(prepared: Prepared, shape: tuple[int, ...]) -> bool:
         if is_between_films and (is_seam.any() or is_blank[first:last].any()):
             return True
     return False
+
+
+def _shaded_strips(film: Film, main: Box) -> Iterator[Box]:
+    """Yields each strip beside the main film that is wide enough for another, and is more than a blank or text."""
+    rows, columns = film.pixels.shape
+    side = min(main.height * rows, main.width * columns)
+    step = max(1, round(side / _STRIP_PX))
+    for strip in (Box(right=main.left), Box(left=main.right), Box(bottom=main.top), Box(top=main.bottom)):
+        if min(strip.height * rows, strip.width * columns) >= max(MIN_FILM_PX, _SMALLER_FILM * side):
+            beside, inside = (
+                film.pixels[box.slices((rows, columns))][::step, ::step].astype(np.float32) for box in (strip, main)
+            )
+            smooth, around = cv2.medianBlur(beside, 3), np.ones((3, 3), np.uint8)
+            is_shaded = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, around) > 0.2 * inside.std()
+            # An edge shades only a thin line.
+            if cv2.erode(is_shaded.view(np.uint8), around).sum() > 0.2 * (_SMALLER_FILM * side / step) ** 2:
+                yield strip
 
 
 def _windows(field: Box, shape: tuple[int, ...]) -> Iterator[Box]:

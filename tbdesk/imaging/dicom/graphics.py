@@ -10,11 +10,13 @@ from pydicom.tag import Tag
 from tbdesk.domain.language import Message
 from tbdesk.imaging.dicom.pixels import stored_words
 from tbdesk.imaging.dicom.tags import number, numbers, text
-from tbdesk.imaging.film import Film
+from tbdesk.imaging.film import SHUTTERED, Film
+from tbdesk.imaging.geometry import Box
 
 _OVERLAY_GROUPS = range(0x6000, 0x6020, 2)
 _ROWS, _COLUMNS, _ORIGIN, _BITS_ALLOCATED, _BIT_POSITION, _DATA = 0x10, 0x11, 0x50, 0x100, 0x102, 0x3000
 _FARTHEST_PX = 2**16
+_CHEST, _LEAST_OPEN = Box(0.2, 0.15, 0.8, 0.7), 0.9
 
 
 def with_graphics(film: Film, dataset: Dataset) -> Film:
@@ -29,6 +31,8 @@ def with_graphics(film: Film, dataset: Dataset) -> Film:
             notes.append(Message("The file's shutter could not be read, and was left open"))
         else:
             pixels[~opening] = black
+            if opening[_CHEST.slices(opening.shape)].mean() < _LEAST_OPEN:
+                notes.append(SHUTTERED)
     shown = pixels.copy() if groups else pixels
     for group in groups:
         if "BITMAP" in shapes and group == number(dataset, "ShutterOverlayGroup"):
