@@ -11,6 +11,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QCheckBox, QDialog
 
 from tbdesk.desk.safekeeping import back_up
+from tbdesk.desk.worklist.context import reasons_to_keep
 from tbdesk.domain.findings import Finding, HeartRatio, Region
 from tbdesk.imaging.drawn_files import ct_series, dicom
 from tbdesk.imaging.phantoms import chest
@@ -67,7 +68,8 @@ def with_result(app, monkeypatch, **changes):
 
 
 @pytest.mark.parametrize(
-    ("text", "found", "at_the_list"), [("Cleo", ["Cleo.dcm"], True), ("omar rct", [], True), ("nicolas", [], False)]
+    ("text", "found", "at_the_list"),
+    [("Zulu", [], True), ("Cleo", ["Cleo.dcm"], True), ("omar rct", [], True), ("nicolas", [], False)],
 )
 def test_a_typed_name_decides_nothing_and_becomes_a_search(queue, text, found, at_the_list):
     (queue.worklist.table if at_the_list else queue.case).setFocus()
@@ -76,6 +78,8 @@ def test_a_typed_name_decides_nothing_and_becomes_a_search(queue, text, found, a
     queue.press("Return")
     assert not any(study.reading for study in queue.desk.records.studies.values())
     assert (queue.worklist.search.text(), queue.names(), queue.case.layers) == (text, found, layers)
+    queue.press("Esc")
+    assert len(queue.names()) == 4
 
 
 def test_a_held_key_and_a_double_click_decide_on_one_person_only(queue):
@@ -127,6 +131,26 @@ def test_symptoms_need_a_reason_too_which_the_keyboard_alone_can_give(queue):
     queue.press("Space")
     decision = queue.desk.people.chart_of(study.id).reading_of(study.id)
     assert (decision.verdict, decision.note) == ("clear", "Asthma")
+
+
+def test_whoever_needs_a_clinician_needs_a_reason_and_a_later_risk_shows_in_the_list(queue):
+    queue.choose("Cleo.dcm")
+    study, person = queue.session.study, queue.case.context.chart.person
+    queue.decide("Ctrl+N")
+    assert (has_dialog(queue), queue.worklist.describe(study.row).is_done) == (False, True)
+    for change, reason in (({"hiv": True}, "A risk factor is recorded."), ({"age": 8.0}, "A child under 15.")):
+        with queue.desk.people.edit() as edit:
+            edit.update(replace(person, **change))
+        assert list(reasons_to_keep(queue.desk, study)) == [reason]
+        assert "Still due: See a clinician" in queue.worklist.describe(study.row).text
+
+
+def test_a_double_click_on_undo_takes_back_one_decision(queue):
+    for _ in range(2):
+        queue.decide("Ctrl+R")
+    for _ in range(2):
+        queue.click(queue.read.bar.last.undo)
+    assert queue.column("Reading") == ["Refer", "", "", ""]
 
 
 def test_the_form_for_notes_is_no_way_round_the_reason(queue):
@@ -222,6 +246,7 @@ def test_an_unsure_identity_names_the_other_person_in_the_list_and_the_banner(ap
     app.open(tmp_path).choose("Banda^Grace.dcm")
     assert "May be Bandah Grace" in app.worklist.describe(app.session.current).text
     assert "Bandah Grace (P1" in visible_text(app.case.banner)
+    assert list(reasons_to_keep(app.desk, app.session.study)) == ["Another record may be the same person."]
     app.click(app.case.banner.settle)
     assert "Banda Grace" in visible_text(app.dialog()) + app.dialog().windowTitle()
 
@@ -237,7 +262,10 @@ def test_a_visit_shows_its_films_together_and_announces_the_earlier_one(app, tmp
     app.shown()
     assert app.name == "new.dcm"
     assert app.case.banner.earlier.text() == f"Earlier visit, 2023-03-01: score {score} · No referral"
-    assert [button.text() for button in app.case.strip.buttons if button.isVisible()] == ["Lateral", "2023-03-01"]
+    assert [button.text().split()[0] for button in app.case.strip.buttons if button.isVisible()] == [
+        "Lateral",
+        "2023-03-01",
+    ]
     app.click(app.case.strip.buttons[0])
     app.until(lambda: app.case.earlier.viewing)
     assert np.array_equal(app.case.earlier.viewing.image.pixels, lateral)

@@ -68,7 +68,7 @@ def test_from_a_dropped_folder_to_readings_that_survive_a_restart(app, films, ne
     assert all(text in visible_text(app.window) for text in ("c-sick.png", "Take a specimen", "Suggests TB"))
     assert not any(text in visible_text(app.window) for text in ("threshold", "17.7%"))
     app.press("F7")
-    assert all(text in visible_text(app.window) for text in ("or more suggests TB", "17.7%", "of those you screen"))
+    assert all(text in visible_text(app.window) for text in ("or more suggests TB", "17.7%"))
 
     app.decide("Ctrl+R")
     assert app.case.banner.name.text() == "Okoro Ada"
@@ -145,7 +145,7 @@ def test_filter_search_sort_and_export(app, films, tmp_path, monkeypatch):
     assert (app.names(), worklist.status.text()) == (["a-well.png"], "1 of 4 studies")
     app.press("PgDown")
     app.decide("Ctrl+N")
-    assert "hides 3 studies" in app.window.top.message.text()
+    assert "3 more studies are still to do" in app.window.top.message.text()
     app.click(worklist.outcomes.buttons["NORMAL"])
     app.type_in(worklist.search, "okoro ")
     assert app.names() == ["b-child.dcm"]

@@ -136,8 +136,8 @@ class Session(QObject):
         if hidden := self.worklist.count_left_out(is_done):
             self.said.emit(
                 tr_n(
-                    "Those on show are done. The filter or the search hides {count:,} study that is not",
-                    "Those on show are done. The filter or the search hides {count:,} studies that are not",
+                    "These are done. {count:,} more study is still to do, hidden by the filter or the search",
+                    "These are done. {count:,} more studies are still to do, hidden by the filter or the search",
                     hidden,
                 )
             )
@@ -175,7 +175,16 @@ class Session(QObject):
                 self.said.emit(tr("Nothing to redo") if redo else tr("Nothing to undo"))
                 return
             what = self._describe(changes)
-            self.said.emit(tr("Redone: {what}", what=what) if redo else tr("Undone: {what}", what=what))
+            first, is_one = changes[0], len(changes) == 1
+            if (
+                is_one
+                and not isinstance(first, Change)
+                and first.new is None
+                and (study := self.desk.records.studies.get(_study_id_of(first)))
+            ):
+                self.said.emit(tr("The decision on {name} is undone", name=display_name(study.row)))
+            else:
+                self.said.emit(tr("Redone: {what}", what=what) if redo else tr("Undone: {what}", what=what))
             if len(study_ids := set(filter(None, map(_study_id_of, changes)))) == 1:
                 self.show_study(study_ids.pop())
             self.content_changed.emit()

@@ -7,10 +7,12 @@ from typing import NamedTuple
 from tbdesk.desk.desk import Desk
 from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.annotations import CAVITY_VERDICTS
+from tbdesk.domain.findings import KINDS, Effect
 from tbdesk.domain.language import tr
 from tbdesk.domain.people.records import Chart, Decision, Person, Visit
+from tbdesk.domain.people.steps import CAUSES
 from tbdesk.domain.results import Cavity, Measured
-from tbdesk.domain.triage import Outcome
+from tbdesk.domain.triage import ADULT_YEARS, Outcome
 
 ACCEPTED, DISMISSED = "accepted", "dismissed"
 
@@ -26,6 +28,8 @@ class Context(NamedTuple):
     """The visit's other studies, such as its lateral and its retake."""
     earlier: tuple[Study, ...] = ()
     """The studies of earlier visits. The best to compare with is first."""
+    other_may_have_tb: bool = False
+    """Whether a film or a test of anyone in `may_be` points to TB."""
 
 
 def context_of(desk: Desk, study: Study | None) -> Context:
@@ -51,6 +55,7 @@ def context_of(desk: Desk, study: Study | None) -> Context:
         tuple(desk.people.may_be(chart.person.id)) if chart.unsure else (),
         tuple(other for other in others if other.visit_id == study.visit_id),
         tuple(earlier),
+        any(_points_to_tb(other) for other in map(desk.people.chart, chart.unsure_ids) if other),
     )
 
 
@@ -70,6 +75,22 @@ def reasons_to_keep(desk: Desk, study: Study) -> Iterator[str]:
         yield tr("You accepted a cavity on this scan.")
     if study.facts.symptoms:
         yield tr("The person has symptoms.")
+    facts = study.facts
+    for cause, holds in {
+        "finding": has_finding(study),
+        "child": facts.age is not None and facts.age < ADULT_YEARS,
+        "risk": facts.hiv or facts.previous_tb or facts.contact or facts.other_risk,
+        "trace": facts.has_result("trace"),
+        "unsure": study.is_unsure,
+    }.items():
+        if holds:
+            yield f"{tr(CAUSES[cause])}."
+
+
+def has_finding(study: Study) -> bool:
+    """Whether the film shows something besides its score that calls for a clinician."""
+    kinds = (KINDS[name] for name in (study.summary.findings if study.summary else ()) if name in KINDS)
+    return any(kind.effect is not Effect.NONE and kind.is_judged_at(study.facts.age) for kind in kinds)
 
 
 def cavities_of(desk: Desk, study: Study) -> list[tuple[Cavity, str]]:
@@ -82,6 +103,10 @@ def cavities_of(desk: Desk, study: Study) -> list[tuple[Cavity, str]]:
 def judge_cavity(desk: Desk, study: Study, cavity: Cavity, verdict: str) -> None:
     verdicts = {key: value for key, value in (_verdicts(study) | {_key(cavity): verdict}).items() if value}
     desk.editor.set([study], CAVITY_VERDICTS, json.dumps(verdicts, sort_keys=True) if verdicts else "")
+
+
+def _points_to_tb(chart: Chart) -> bool:
+    return any(study.outcome is Outcome.TB for study in chart.studies) or any(test.confirms_tb for test in chart.tests)
 
 
 def _verdicts(study: Study) -> dict[str, str]:

@@ -42,6 +42,7 @@ class Deciding(QObject):
         self._parent, self._session, self._case, self._print_slip = parent, session, case, print_slip
         self._made: list[Decision] = []
         self._last_verdict, self._decided_at = "", 0.0
+        self._undone_at = 0.0
 
     def add_to(self, actions: ActionSet) -> None:
         actions.add(
@@ -81,13 +82,15 @@ class Deciding(QObject):
 
     def take_back(self) -> None:
         """Undoes the last decision, whatever else has been edited since, and goes back to its study."""
-        if last := self.last:
+        is_double_click = time.monotonic() - self._undone_at < 2 * SETTLE_S
+        if not is_double_click and (last := self.last):
             decision, row = last
             with self._session.attempt():
                 with self._session.desk.people.edit() as edit:
                     edit.remove(decision)
                 self._session.show_study(decision.study_id)
                 self._session.said.emit(tr("The decision on {name} is undone", name=display_name(row)))
+            self._undone_at = time.monotonic()
             self.changed.emit()
 
     def _can_decide(self) -> bool:

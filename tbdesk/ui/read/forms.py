@@ -99,7 +99,11 @@ class ReasonForm(QDialog):
         super().__init__(parent)
         self.setWindowTitle(tr("No referral for {name}?", name=display_name(row)))
         self._save = save
-        texts = [tr("Another illness explains it"), tr("Already tested, or on treatment")]
+        texts = [
+            tr("A clinician has seen the person"),
+            tr("Another illness explains it"),
+            tr("Already tested, or on treatment"),
+        ]
         if row.study and row.study.facts.symptoms:
             texts.insert(0, tr("The symptoms have passed"))
         if not (row.study and row.study.summary and row.study.summary.outcome is Outcome.NORMAL):

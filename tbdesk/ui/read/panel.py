@@ -7,6 +7,7 @@ from tbdesk.desk.worklist.records import Study
 from tbdesk.domain.language import tr
 from tbdesk.domain.people.steps import NextStep
 from tbdesk.domain.results import Screened
+from tbdesk.domain.triage import Outcome
 from tbdesk.ui import widgets
 from tbdesk.ui.actions import ActionSet
 from tbdesk.ui.people.wording import STEP_LOOKS
@@ -112,6 +113,8 @@ class ReadPanel(QWidget):
         case = self._session.desk.people.case(study.person_id) if study and study.person_id and is_shown else None
         if case:
             title, why, colour = case.due.step.title, case.due.why, STEP_LOOKS[case.due.step][0]
+            if "suggests_tb" in case.due.causes and study and study.summary and study.summary.outcome is not Outcome.TB:
+                why[case.due.causes.index("suggests_tb")] = tr("Another film of this person suggests TB")
             if case.is_overdue:
                 why.append(tr("Overdue: due since {date}", date=case.due.since))
         else:

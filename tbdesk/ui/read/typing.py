@@ -52,7 +52,9 @@ class TypingGuard(QObject):
         self._typed_at = time.monotonic()
         key = QKeySequence(event.keyCombination())
         is_a_key = any(key in action.shortcuts() for action in self._pane.action.values())
-        self._is_text |= event.text().isalpha() and not is_a_key
+        letters = list(filter(str.isalpha, self._word.casefold()))
+        is_spelled_in_keys = len(letters) > _SHORTEST_WORD and len(set(letters)) >= _SHORTEST_WORD  # As "Zulu" is.
+        self._is_text |= is_spelled_in_keys or (event.text().isalpha() and not is_a_key)
 
     def _search(self) -> None:
         """Takes back what the word's first letters did to the viewer."""

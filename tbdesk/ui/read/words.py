@@ -12,7 +12,7 @@ from tbdesk.domain.resistance import describe_mdr
 from tbdesk.domain.results import LungMeasures, Measured, NotScreened, Result, Screened
 from tbdesk.domain.scans import describe_zones
 from tbdesk.domain.tasks import TB_TYPE
-from tbdesk.domain.triage import ADULT_YEARS, Outcome, reason
+from tbdesk.domain.triage import ADULT_YEARS, Outcome, outcome_with, reason
 from tbdesk.ui.people.wording import result_text, specimen_text
 from tbdesk.ui.studies.lines import Mark
 from tbdesk.ui.theme import ACCENT, DANGER, GOOD, HEART_COLOUR, OUTCOME_COLOURS, QUIET, WARNING, finding_colour
@@ -161,7 +161,7 @@ def _film_details(desk: Desk, study: Study, result: Screened) -> Iterator[str]:
         )
     yield from _predictive_value(desk, study, result)
     scores = [(result.model, result.score), *((member.name, member.score) for member in result.members)]
-    yield tr("Models' scores: {scores}.", scores=", ".join(f"{name} {100 * score:.1f}" for name, score in scores))
+    yield tr("Models' scores: {scores}.", scores=", ".join(f"{name} {100 * score:.2f}" for name, score in scores))
     if result.heart:
         yield tr("The heart's width is {ratio:.2f} of the chest's.", ratio=result.heart.ratio)
         if result.heart.is_ap or is_child(study):
@@ -171,8 +171,9 @@ def _film_details(desk: Desk, study: Study, result: Screened) -> Iterator[str]:
 
 
 def _predictive_value(desk: Desk, study: Study, result: Screened) -> Iterator[str]:
-    """The figure comes from adults' good films, and would mislead on any other."""
-    if is_child(study) or result.doubts or result.retake or study.facts.is_confirmed:
+    """The figure comes from the score alone, on adults' good films. It would mislead where more is known."""
+    is_at_risk = outcome_with(Outcome.NORMAL, study.facts) is not Outcome.NORMAL
+    if is_at_risk or result.doubts or result.retake or result.lung_findings:
         return
     model, machine = desk.models.tb, study.row.source.header.machine
     if model.hash == result.model_hash and (bands := desk.choices.bands(model, machine)):
@@ -181,7 +182,7 @@ def _predictive_value(desk: Desk, study: Study, result: Screened) -> Iterator[st
         chance = bands.chance_of_tb(result.thresholds.band(result.score), rate)
         yield (
             tr(
-                "If {rate} of those you screen have TB, so do {chance} of those with such a score.",
+                "If {rate} of those you screen have TB, so do {chance} of all those whose score is in this colour of the bar.",
                 rate=percent(rate),
                 chance=percent(chance),
             )

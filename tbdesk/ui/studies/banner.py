@@ -15,6 +15,8 @@ from tbdesk.ui.studies.lines import outcome_mark
 from tbdesk.ui.theme import WARNING
 from tbdesk.ui.wording import patient_line, person_text, score_text
 
+_MOST_NAMED = 2  # The list and the dialog name the rest.
+
 
 class Banner(QWidget):
     earlier_wanted = Signal()
@@ -61,10 +63,13 @@ class Banner(QWidget):
         self.whose.setVisible(bool(self.can_edit_people and context.chart and not context.chart.person.patient_id))
         self.settle.setVisible(self.can_edit_people)
         self.alert.setVisible(bool(context.may_be))
-        others = "; ".join(map(person_text, context.may_be))
-        self.doubt.setText(
-            tr("Unsure identity. This may be the same person as {other}.", other=others) if others else ""
-        )
+        sentences = [
+            tr("Unsure identity. This may be the same person as {other}.", other=person_text(other))
+            for other in context.may_be[:_MOST_NAMED]
+        ]
+        if context.other_may_have_tb and not is_blind:
+            sentences.append(tr("That record points to TB."))
+        self.doubt.setText(" ".join(sentences))
 
 
 def earlier_text(study: Study, is_blind: bool) -> str:

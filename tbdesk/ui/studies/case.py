@@ -92,7 +92,7 @@ class CasePanel(QWidget):
 
     def compare(self, is_comparing: bool, study: Study | None = None) -> None:
         self.is_comparing, self._chosen = is_comparing, study
-        self.strip.show_studies(self.context, self.beside)
+        self.strip.show_studies(self.context, self.beside, self.layers.is_blind)
         self.earlier.setVisible(is_comparing)
         self._activate(self.viewer)
         self._start_loading()
@@ -192,7 +192,7 @@ class CasePanel(QWidget):
         study = self._session.study
         self.context = context_of(self._session.desk, study)
         self.banner.show_study(row, self.context, is_blind)
-        self.strip.show_studies(self.context, self.beside)
+        self.strip.show_studies(self.context, self.beside, self.layers.is_blind)
         if study and self.viewer.viewing:
             self._show_marks(study, self.viewer.viewing)
         if not self.drawing.is_busy:

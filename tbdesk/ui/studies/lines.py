@@ -11,6 +11,7 @@ from tbdesk.domain.annotations import label_field
 from tbdesk.domain.findings import KINDS, Effect
 from tbdesk.domain.language import tr
 from tbdesk.domain.people.records import VERDICTS
+from tbdesk.domain.people.steps import NextStep
 from tbdesk.domain.tasks import TASKS
 from tbdesk.domain.triage import Outcome, outcome_title
 from tbdesk.screening.calls import is_volume
@@ -43,6 +44,10 @@ class Line(NamedTuple):
     warnings: list[Mark]
     stand_in: str
     """The icon that takes the place of a thumbnail."""
+
+    @property
+    def is_done(self) -> bool:
+        return self.decision is not None and not any(mark.colour == WARNING for mark in self.warnings)
 
     @property
     def marks(self) -> list[Mark]:
@@ -103,6 +108,8 @@ def _warnings(desk: Desk, study: Study, is_blind: bool) -> Iterator[Mark]:
         # The outcome already tells of the findings that change it.
         if (kind := KINDS.get(name)) and kind.effect is not Effect.REVIEW and kind.is_judged_at(study.facts.age):
             yield Mark(tr(kind.title), WARNING, "alert-outline")
+    if study.reading == "clear" and study.next_step is not None and study.next_step <= NextStep.ASSESS:
+        yield Mark(tr("Still due: {step}", step=study.next_step.title), WARNING, "alert")
     for other in desk.people.may_be(study.person_id) if study.is_unsure else ():
         yield Mark(tr("May be {other}", other=other.name or other.patient_id), WARNING, "account-question")
 

@@ -127,7 +127,10 @@ class StudyPane(QStackedWidget):
         )
 
     def _escape(self) -> None:
-        if self.case.drawing.tool == "window":
+        has_tool = self.case.drawing.tool != "window"
+        if self.worklist.search.hasFocus() or not (has_tool or self.is_full_screen):
+            self.worklist.search.clear()
+        if not has_tool:
             self.show_full_screen(False)
         self.tools.hold("window")
 

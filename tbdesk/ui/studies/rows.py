@@ -119,7 +119,7 @@ class _RowPainter(QStyledItemDelegate):
     def _texts(self, line: Line, width: int) -> list[tuple[str, QFont, str, str, int]]:
         """Returns each text with its font, colour, icon and height."""
         parts = [
-            (line.name, self._bold, QUIET if line.decision else TEXT, ""),
+            (line.name, self._bold, QUIET if line.is_done else TEXT, ""),
             (line.patient_id, self._small, QUIET, ""),
         ]
         parts += [(mark.text, self._small, mark.colour, mark.icon) for mark in line.marks]

@@ -1,5 +1,6 @@
 """The person's other studies, as small pictures beside the film. A click puts one next to it."""
 
+import textwrap
 from functools import partial
 
 from PySide6.QtCore import QRect, QSize, Qt, Signal
@@ -13,8 +14,10 @@ from tbdesk.domain.language import tr
 from tbdesk.ui import widgets
 from tbdesk.ui.studies.lines import stand_in, view_text
 from tbdesk.ui.studies.rows import paint_thumbnail
+from tbdesk.ui.wording import score_text
 
-_MOST = 6
+_MOST = 4
+_LETTERS = 12
 _PICTURE_PX, _WIDTH_PX = 60, 76
 
 
@@ -40,14 +43,18 @@ class Strip(QFrame):
         self.setFixedWidth(_WIDTH_PX)
         self.hide()
 
-    def show_studies(self, context: Context, beside: Study | None) -> None:
+    def show_studies(self, context: Context, beside: Study | None, is_blind: bool) -> None:
         self.studies = [*context.same_visit, *context.earlier][:_MOST]
         self.setVisible(bool(self.studies))
         for button in self.buttons[len(self.studies) :]:
             button.hide()
         for button, study in zip(self.buttons, self.studies, strict=False):
             is_earlier = study in context.earlier
-            button.setText(study.header.date or tr("Earlier") if is_earlier else view_text(study.row))
+            title = (
+                (study.header.date or tr("Earlier")) if is_earlier else textwrap.fill(view_text(study.row), _LETTERS)
+            )
+            score = "" if is_blind else score_text(study.row.score)
+            button.setText(f"{title}\n{score} / 100" if score else title)
             button.setToolTip(
                 tr("Show this earlier study beside the film")
                 if is_earlier
