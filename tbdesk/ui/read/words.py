@@ -182,7 +182,8 @@ def _predictive_value(desk: Desk, study: Study, result: Screened) -> Iterator[st
         chance = bands.chance_of_tb(result.thresholds.band(result.score), rate)
         yield (
             tr(
-                "If {rate} of those you screen have TB, so do {chance} of all those whose score is in this colour of the bar.",
+                "If {rate} of those you screen have TB, "
+                "so do {chance} of all those whose score is in this colour of the bar.",
                 rate=percent(rate),
                 chance=percent(chance),
             )
