@@ -30,8 +30,9 @@ def build_app() -> None:
     places = ("--distpath", DIST, "--workpath", WORK)
     run(sys.executable, "-m", "PyInstaller", "--noconfirm", "--log-level", "ERROR", *places, HERE / "tbdesk.spec")
     if sys.platform == "linux":  # Their symbols are a third of the app. Most other libraries do not survive this.
-        for library in (APP / "_internal" / "tensorflow").glob("libtensorflow_*"):
-            run("strip", "--strip-unneeded", library)
+        for library in APP.rglob("libtensorflow_*"):
+            if not library.is_symlink():
+                run("strip", "--strip-unneeded", library)
     write_licences(json.loads((WORK / "tbdesk" / "sources.json").read_text()), APP / "THIRD-PARTY-LICENCES.txt")
     shutil.copy(ROOT / "LICENSE", APP / "LICENSE.txt")
     shutil.copytree(ROOT / "docs", APP / "manual", ignore=shutil.ignore_patterns("*.py", "__pycache__"))
