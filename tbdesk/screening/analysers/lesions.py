@@ -21,6 +21,7 @@ _MOST_REGIONS = 6
 _SMALLEST_REGION_PX = 24
 _MARGIN_LOGITS = 1.0
 _OUTLINE_ERROR_PX = 0.7
+_SMOOTHING_PX = 1.2  # On the map, whose grain would make an outline ragged.
 
 
 class _Piece(NamedTuple):
@@ -45,9 +46,10 @@ class LesionAnalyser:
 def _regions(examination: Examination, kind: str, thresholds: FindingThresholds) -> tuple[Region, ...]:
     chest = examination.chest
     field = chest.pleural_field if KINDS[kind].is_pleural else chest.lung_field
-    logits = np.where(field, resized(examination.maps[kind], GRID_PX), -np.inf)
-    peak = float(logits.max())
-    if peak < logit(thresholds.score):  # What was seen lies off the lungs, so it is given no place in them.
+    smooth = cv2.GaussianBlur(examination.maps[kind], (0, 0), _SMOOTHING_PX)
+    logits = np.where(field, resized(smooth, GRID_PX), -np.inf)
+    peak, least = float(logits.max()), logit(thresholds.score) - _MARGIN_LOGITS
+    if peak < least:  # What was seen lies off the lungs, so it is given no place in them.
         return ()
     # A slight finding may never reach the usual level, and must still be pointed out.
     above = logits >= min(logit(thresholds.outline), peak - _MARGIN_LOGITS)
@@ -59,7 +61,6 @@ def _regions(examination: Examination, kind: str, thresholds: FindingThresholds)
             pieces.append(_Piece(float(logits[inside].max()), side, contour, inside))
     pieces.sort(key=lambda piece: -piece.peak)
     # Beside the strongest, a piece is shown only if it could nearly have been named by itself.
-    least = logit(thresholds.score) - _MARGIN_LOGITS
     others = [piece for piece in pieces[1:] if piece.peak >= least and piece.inside.sum() >= _SMALLEST_REGION_PX]
     return tuple(
         Region(side, chest.zone_of(inside), examination.on_film(_polygon(contour)))
