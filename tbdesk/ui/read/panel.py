@@ -127,4 +127,4 @@ class ReadPanel(QWidget):
             button.setVisible(name == wanted)
         if colour != self._colour:
             self._colour = colour
-            self.step.setStyleSheet(f"color: {colour};")
+            self.step.setStyleSheet(f"color: {colour}; font-size: 18px;")

@@ -32,7 +32,7 @@ class FirstLaunch(DropWindow):
         self.language.chosen.connect(self._change_language)
         self.clinic, self.site, self.reader = QLineEdit(), QLineEdit(), QLineEdit()
         self.start = widgets.button("", self._save, role="primary")
-        self.practise = widgets.button("", lambda: self._save(wants_practice=True), "school-outline")
+        self.practise = widgets.button("", lambda: self._save(wants_practice=True))
         self.dropped.connect(self._save)
         self._title, self._note = widgets.label(role="title"), widgets.label()
         self._caveat, self._hint = widgets.label(role="quiet"), widgets.label(role="quiet")
@@ -84,6 +84,7 @@ class FirstLaunch(DropWindow):
         self._hint.setText(tr("Or drop a folder of films here to screen it at once."))
         self.start.setText(tr("Start"))
         self.practise.setText(tr("Practise on drawn films first"))
+        widgets.set_icon(self.practise, "school-outline")
 
     def _save(self, paths: list[object] | None = None, wants_practice: bool = False) -> None:
         texts = {

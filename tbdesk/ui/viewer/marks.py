@@ -38,6 +38,10 @@ class _Tags:
         self._painter = painter
         self._placed: list[tuple[QRectF, str, str, QPointF | None]] = []
 
+    def fits_beside(self, point: QPointF, goes_left: bool, text: str) -> bool:
+        room = point.x() if goes_left else self._painter.window().width() - point.x()
+        return self._box(text).width() + _TICK_PX <= room
+
     def beside(self, point: QPointF, goes_left: bool, text: str, colour: str) -> None:
         box = self._box(text)
         box.moveCenter(point + QPointF((box.width() / 2 + _GAP_PX) * (-1 if goes_left else 1), 0))
@@ -95,7 +99,10 @@ def _draw_findings(painter: QPainter, tags: _Tags, findings: Sequence[Finding], 
                 named.add(region.side)
                 goes_left = outline.boundingRect().center().x() < middle
                 outermost = (min if goes_left else max)(points, key=QPointF.x)
-                tags.beside(outermost, goes_left, finding.title, colour)
+                if tags.fits_beside(outermost, goes_left, finding.title):
+                    tags.beside(outermost, goes_left, finding.title, colour)
+                else:
+                    tags.under(max(points, key=QPointF.y), finding.title, colour)
 
 
 def _draw_heart(
