@@ -55,7 +55,7 @@ class Chest:
         seen = self.right | self.left
         shared, total = np.count_nonzero(seen & self.located), np.count_nonzero(seen) + np.count_nonzero(self.located)
         hearts = cv2.findContours(self.heart.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        return self.has_both_lungs and len(hearts) == 1 and 2 * shared >= _LEAST_DICE * total
+        return self.has_both_lungs and len(hearts) == 1 and bool(2 * shared >= _LEAST_DICE * total)
 
     @property
     def seems_mirrored(self) -> bool:
