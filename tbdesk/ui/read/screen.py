@@ -41,6 +41,7 @@ class ReadScreen(StudyScreen):
         self.bar = DecisionBar(self.deciding, case, self.action)
         area = widgets.scrolling(self.panel)
         self.panel.unfolded.connect(lambda: area.ensureWidgetVisible(self.panel.details, 0, 8))
+        session.current_changed.connect(lambda: area.verticalScrollBar().setValue(0))  # The next step comes first.
         self.set_panel(widgets.holder(widgets.column(area, self.bar, spacing=0)))
         # The full screen has no panel, so the last decision moves to the banner.
         self.last_in_banner = LastDecision(self.deciding)
