@@ -170,6 +170,14 @@ def test_a_barcode_scanned_at_an_open_result_saves_nothing(app, awaited):
     assert only_chart(app.desk).tests[0].is_awaited
 
 
+def test_a_result_that_came_while_the_dialog_was_open_is_not_overwritten(app, awaited):
+    with app.desk.people.edit() as edit:
+        edit.add_result(LabTest(person_id=awaited.person.id, specimen="S1", result="positive"))
+    type_lines(app, "n")
+    assert "changed in another window" in awaited.problem.text()
+    assert [test.result for test in only_chart(app.desk).tests] == ["positive"]
+
+
 def test_a_result_is_corrected_and_enter_alone_cannot_lower_it(app, awaited):
     person = awaited.person
     type_lines(app, "pls")

@@ -41,6 +41,7 @@ class _ClosingDialog(PersonDialog):
 
     def offer_removal(self, record: Decision | Ending, title: str) -> None:
         def write(edit: Edit) -> str:
+            self.check_unchanged(record)
             edit.remove(record)
             return tr("Removed “{title}” from the record of {name}", title=title, name=name)
 
@@ -77,6 +78,7 @@ class DecisionDialog(_ClosingDialog):
         typed = ("verdict", "findings", "note", "destination", "urgency")
         decision = replace(self._decision, **{name: getattr(self, name).value for name in typed})
         if self._stored:
+            self.check_unchanged(self._stored)
             edit.update(decision)
         else:
             edit.decide(decision)
@@ -133,6 +135,7 @@ class EndingDialog(_ClosingDialog):
             note=self.note.value,
         )
         if self._stored:
+            self.check_unchanged(self._stored)
             edit.update(ending)
         else:
             edit.end(ending)

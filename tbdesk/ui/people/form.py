@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLayout, Q
 from tbdesk.desk.people.edit import Edit
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message, tr
-from tbdesk.domain.people.records import Chart, Person
+from tbdesk.domain.people.records import Chart, Decision, Ending, LabTest, Person
 from tbdesk.domain.people.steps import NextStep
 from tbdesk.ui import dialogs, widgets
 from tbdesk.ui.people.fields import ENTER_KEYS
@@ -106,6 +106,12 @@ class PersonDialog(QDialog):
             run()
         except UserError as error:
             widgets.show_text(self.problem, str(error))
+
+    def check_unchanged(self, record: LabTest | Decision | Ending) -> None:
+        """Refuses to write over what another window or an import has stored since the dialog opened."""
+        chart = chart_of(self.session, self.person.id)
+        if record not in (*chart.tests, *chart.decisions, *chart.endings):
+            raise UserError(Message("Not saved: this was changed in another window. Cancel, and look at it again"))
 
     def submit(self, write: Write, question: str = "", then: Callable[[], object] = lambda: None) -> None:
         """Saves and closes. It asks first if there is a `question`, or if saving would close the person's case."""

@@ -138,11 +138,13 @@ class ResultDialog(PersonDialog):
         if self._test is self._new:
             edit.add_result(test)
         else:
+            self.check_unchanged(self._test)
             edit.update(test)
         return tr("Result of {name}: {result}", name=self.name, result=result_text(test))
 
     def _remove(self) -> None:
         def write(edit: Edit) -> str:
+            self.check_unchanged(self._test)
             edit.remove(self._test)
             return tr("Removed a test of {name}", name=self.name)
 
