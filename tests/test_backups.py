@@ -16,6 +16,7 @@ from tbdesk.domain.errors import WorkspaceError
 from tbdesk.imaging.drawn_files import dicom
 from tbdesk.imaging.phantoms import chest
 from tbdesk.workspace import backups, database
+from tbdesk.workspace.revisions import Revisions
 
 
 def change(desk):
@@ -175,3 +176,13 @@ def test_the_background_service_backs_up_and_says_when_it_cannot(desk, home, mon
     with contextlib.closing(service.BackgroundService(desk)) as background:
         asyncio.run(run(background))
     assert held_in(backups.automatic_backups(home)[0]) == newest
+
+
+def test_revisions_go_on_after_a_restore(desk, home, tmp_path):
+    revisions = Revisions(desk.database)
+    revisions.revise("study", "normal")
+    backups.back_up(desk.database, tmp_path / "b.sqlite")
+    sent = revisions.revise("study", "resistant")
+    backups.restore(home, tmp_path / "b.sqlite")
+    newest, *replaced = revisions.revise("study", "sensitive")
+    assert (newest.number, replaced) == (3, sent)

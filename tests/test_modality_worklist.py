@@ -83,7 +83,7 @@ def test_a_query_narrows_the_worklist(queue, desk):
         "PatientID=Q2": ["Q2"],
         "PatientID=Q?": ["Q1", "Q2"],
         "PatientID=Q3": [],
-        "PatientName=n*^jos*": ["Q1"],
+        "PatientName=nunez^jos*": ["Q1"],
         "PatientName=*": ["Q1", "Q2"],
         "PatientSex=F": ["Q2"],
         f"{STEP}.Modality=CT": [],

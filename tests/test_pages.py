@@ -177,3 +177,22 @@ def test_a_negative_test_from_an_earlier_visit_does_not_lead(van, desk):
     van.decide(later, "refer")
     report = reporting.report_of(desk, later)
     assert (report.headline.code, len(report.state.tests)) == ("referred", 1)
+
+
+def test_ordinary_treatment_does_not_pass_for_treatment_of_resistant_tb(van, desk):
+    person = van.register("Q1", age=30)
+    van.result(person, "positive", rifampicin="sensitive")
+    van.end(person, "treatment")
+    van.result(person, "positive", rifampicin="resistant", kind="Culture", reported="2026-04-20")
+    words = words_of(reporting.referral_slip(desk, person.id))
+    assert in_order(words, "none yet for resistant TB", "Resistant to rifampicin", "Sensitive to rifampicin")
+
+    def treated():
+        table = programme.summary(desk, Selection(), by_day=False)
+        assert "of those with resistant TB" in words_of(table.page())
+        row = dict(zip(table.columns, table.rows[0], strict=True))
+        return row["Started on treatment"], row["Treated for resistant TB"]
+
+    assert treated() == (1, 0)
+    van.end(person, "treatment", for_resistant_tb=True, date="2026-04-22")
+    assert treated() == (1, 1)

@@ -1,6 +1,7 @@
 """Answers an X-ray machine's query for the people who are waiting (DICOM PS3.4, annex K)."""
 
 import fnmatch
+import unicodedata
 import uuid
 from collections.abc import Iterable, Iterator
 
@@ -89,7 +90,12 @@ def _name_fits(name: str, pattern: str) -> bool:
 
 def _fits(text: str, pattern: str) -> bool:
     """DICOM's wild cards are * and ? alone."""
-    return fnmatch.fnmatchcase(text.casefold(), pattern.strip().casefold().replace("[", "[[]"))
+    return fnmatch.fnmatchcase(_plain(text), _plain(pattern.strip()).replace("[", "[[]"))
+
+
+def _plain(text: str) -> str:
+    """Drops letter case and accents, which many consoles cannot type."""
+    return "".join(each for each in unicodedata.normalize("NFD", text.casefold()) if not unicodedata.combining(each))
 
 
 def _requested(item: Dataset, query: Dataset) -> Dataset:

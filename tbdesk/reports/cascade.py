@@ -127,7 +127,8 @@ def _marks(chart: Chart, visits: Sequence[Visit], policy: str) -> Iterator[str]:
     visit_ids = {visit.id for visit in visits}
     of_visits = [each.verdict for each in chart.decisions if each.visit_id in visit_ids and not each.study_id]
     is_referred = "refer" in (*readings.values(), *of_visits[-1:])
-    is_treated = any(ending.kind == "treatment" for visit in visits for ending in endings_of(chart, visit))
+    treatments = [ending for visit in visits for ending in endings_of(chart, visit) if ending.kind == "treatment"]
+    is_treated, is_resistant = bool(treatments), any(test.rifampicin == "resistant" for test in tests)
     is_confirmed = any(test.confirms_tb for test in tests)
     is_diagnosed = not is_confirmed and (is_treated or any(_was_diagnosed(chart, visit) for visit in visits))
     is_tested = any(test.is_valid for test in tests)
@@ -143,7 +144,8 @@ def _marks(chart: Chart, visits: Sequence[Visit], policy: str) -> Iterator[str]:
         "presumptive": is_presumed,
         "tested": is_tested,
         "confirmed": is_confirmed,
-        "resistant": any(test.rifampicin == "resistant" for test in tests),
+        "resistant": is_resistant,
+        "resistant treated": is_resistant and any(ending.for_resistant_tb for ending in treatments),
         "diagnosed": is_diagnosed,
         "treated": is_treated,
         "flagged": is_flagged,

@@ -160,6 +160,8 @@ class PatientReport(NamedTuple):
                 ratio = tr("{ratio:.2f}. It is not judged on an AP film, which enlarges the heart.", ratio=heart.ratio)
             elif self.is_child:
                 ratio = tr("{ratio:.2f}. It is not judged in a child.", ratio=heart.ratio)
+            elif limit := film.finding("large_heart"):
+                ratio = tr("{ratio:.2f} (large from {limit:.2f})", ratio=heart.ratio, limit=limit.threshold)
             lines.append((tr("Heart ratio"), ratio))
         return [(title, words) for title, words in lines if words]
 

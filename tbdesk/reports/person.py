@@ -126,13 +126,17 @@ class PersonState(NamedTuple):
         lines = [(tr("Next step"), ". ".join([self.due.step.title, *self.due.why]) + ".")]
         if self.chart.endings and (ending := self.chart.endings[-1]).date >= self.visit.date:
             kind = tr("Treatment for resistant TB started") if ending.for_resistant_tb else tr(ENDINGS[ending.kind])
+            is_resistant = any(test.rifampicin == "resistant" for test in self.tests)
+            if ending.kind == "treatment" and is_resistant and not ending.for_resistant_tb:
+                kind = tr("Treatment for ordinary TB started; none yet for resistant TB")
             number = tr("Register number {number}", number=ending.register_number) if ending.register_number else ""
             lines.append((tr("Recorded"), joined(kind, ending.date, number)))
         return lines
 
     def laboratory(self) -> list[tuple[str, str]]:
-        """Returns each test as a title and a text."""
-        return [(test.kind or tr("Test"), describe_test(test)) for test in self.tests]
+        """Returns each test as a title and a text, the most telling first."""
+        tests = sorted(reversed(self.tests), key=_weight, reverse=True)
+        return [(test.kind or tr("Test"), describe_test(test)) for test in tests]
 
     def reading(self) -> list[tuple[str, str]]:
         """Returns the reader's decision without its note, which is free text and goes only on a referral slip."""
@@ -199,11 +203,11 @@ def software_headline(outcome: Outcome | None) -> Headline:
 
 def most_telling(tests: Sequence[LabTest]) -> LabTest | None:
     """Resistance outweighs a positive result, and that a trace, a negative and no answer. Then the latest wins."""
+    return max(reversed(tests), key=_weight, default=None)
 
-    def weight(test: LabTest) -> tuple[bool, ...]:
-        return test.rifampicin == "resistant", test.confirms_tb, test.result == "trace", test.is_valid, test.is_awaited
 
-    return max(reversed(tests), key=weight, default=None)
+def _weight(test: LabTest) -> tuple[bool, ...]:
+    return test.rifampicin == "resistant", test.confirms_tb, test.result == "trace", test.is_valid, test.is_awaited
 
 
 def describe_test(test: LabTest) -> str:

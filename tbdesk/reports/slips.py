@@ -26,7 +26,7 @@ def referral_page(
     ]
     parts = [state.identity_grid(), state.banner(report.opinion if report else None)]
     parts += [pages.notice(report.child_warning() if report else ""), pages.heading(tr("Referral"))]
-    parts.append(pages.fields([*where, (tr("Symptoms"), state.symptoms())], size=13))
+    parts.append(pages.fields([*where, (tr("Symptoms"), state.symptoms()), _treated_before()], size=13))
     if missing := [title for title, words in where if not words]:
         parts.append(pages.blanks(*missing))
     reading = [line for line in state.reading() if line not in where]
@@ -55,6 +55,7 @@ def specimen_page(state: PersonState, clinic: str, test: LabTest, opinion: Outco
         (tr("Test requested"), test.kind),
         (tr("Date taken"), test.taken),
         (tr("Symptoms"), state.symptoms()),
+        _treated_before(),
     ]
     number = _barcode(bars, _MODULE_PX, pages.WIDTH_PX, 60) + pages.text(test.specimen, 20, True, align="center")
     if bars is None and test.specimen:
@@ -89,6 +90,11 @@ def specimen_page(state: PersonState, clinic: str, test: LabTest, opinion: Outco
     name = file_name("specimen", person.patient_id, test.specimen)
     made = pages.page(tr("Specimen request"), name, clinic, parts, tr("Tuberculosis screening"))
     return made._replace(pictures={} if bars is None else {_BARCODE: bars}, fits_one_sheet=True)
+
+
+def _treated_before() -> tuple[str, str]:
+    """The boxes are ticked by hand: a printed "no" would narrow a risk factor down towards HIV."""
+    return tr("Previous TB"), pages.choices(tr("Yes"), tr("No"))
 
 
 def _barcode(bars: np.ndarray | None, module_px: float, widest_px: int, height_px: int) -> str:

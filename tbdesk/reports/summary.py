@@ -30,6 +30,7 @@ STEPS = {
 }
 """The cascade's titles, by the keys of its counts."""
 _PER_CASE = to_translate("Screened per case")
+_RESISTANT_TREATED = to_translate("Treated for resistant TB")
 _SOFTWARE = (
     to_translate("Not screened"),
     to_translate("Flagged"),
@@ -48,9 +49,12 @@ def summary_table(
 ) -> Table:
     """The CSV has a row for each period, sex and age group, and no totals. `remarks` and `warning` are on the model."""
     period = to_translate("Day") if by_day else to_translate("Month")
-    columns = (period, "Sex", "Age group", *STEPS.values(), _PER_CASE, *_SOFTWARE)
+    columns = (period, "Sex", "Age group", *STEPS.values(), _PER_CASE, *_SOFTWARE, _RESISTANT_TREATED)
     with in_english():
-        rows = [(*group, *_steps(counts), *_software(counts)) for group, counts in cascade.by_period.items()]
+        rows = [
+            (*group, *_steps(counts), *_software(counts), counts["resistant treated"])
+            for group, counts in cascade.by_period.items()
+        ]
     total = total_of(cascade)
     notes = [
         tr(
@@ -104,16 +108,21 @@ def _page(
     bold = [0]
     for sex, counts in by_sex.items():
         bold.append(len(groups))
-        groups.append((tr(sex), *_steps(counts)))
+        groups.append((tr("Sex not recorded") if sex == NOT_RECORDED else tr(sex), *_steps(counts)))
         own = [(group.age_group, each) for group, each in cascade.overall.items() if group.sex == sex]
-        groups += [(f"{pages.INDENT}{tr(age_group)}", *_steps(each)) for age_group, each in own]
+        groups += [(f"{pages.INDENT}{_age_title(age_group)}", *_steps(each)) for age_group, each in own]
     ages = [(tr(title), *_steps(by_age[title])) for title in (*AGE_GROUPS.values(), NOT_RECORDED) if title in by_age]
     periods = _summed(cascade.by_period, lambda group: group.period)
     dates = [(each, *_steps(own)) for each, own in periods.items()]
     parts = [
         pages.notice(warning),
         pages.heading(tr("Screening cascade")),
-        pages.bars([(tr(title), total[step], _share(total, step)) for step, title in STEPS.items()]),
+        pages.bars(
+            [
+                (tr(title), total[step], _share(total, step))
+                for step, title in (STEPS | {"resistant treated": _RESISTANT_TREATED}).items()
+            ]
+        ),
         pages.text(_yield(total), size=13, bold=True),
         pages.table([tr("Group"), *titles], groups, _WIDTHS, 1, bold, tr("By sex and age in years")),
         pages.table([tr("Age"), *titles], ages, _WIDTHS, 1, title=tr("By age in years")),
@@ -130,6 +139,10 @@ def _page(
     ]
     name = file_name("summary", selection.site, selection.start, selection.end)
     return pages.page(tr("Programme summary"), name, clinic, parts, describe_selection(selection))
+
+
+def _age_title(age_group: str) -> str:
+    return tr("Age not recorded") if age_group == NOT_RECORDED else tr(age_group)
 
 
 def _summed(counts: Mapping[Group, Counts], key: Callable[[Group], str]) -> dict[str, Counts]:
@@ -162,6 +175,7 @@ def _share(total: Counts, step: str) -> str:
         "tested": (total["presumptive"], tr("{share:.0%} of those with presumptive TB")),
         "confirmed": (total["tested"], tr("{share:.0%} of those tested")),
         "resistant": (total["confirmed"], tr("{share:.0%} of those confirmed")),
+        "resistant treated": (total["resistant"], tr("{share:.0%} of those with resistant TB")),
         "diagnosed": (cases, tr("{share:.0%} of the cases found")),
         "treated": (cases, tr("{share:.0%} of the cases found")),
     }.get(step, (0, ""))

@@ -87,13 +87,17 @@ def restore(folder: Path, backup: Path) -> Path | None:
                 Message("{path} is damaged, or is not a tbdesk backup. Nothing was changed", path=backup)
             ) from error
         kept = _set_aside(folder)
+        revisions = _revisions_in(kept) if kept else []
         path = folder / FILE_NAME
         path.touch(0o600)
         with explained(path), contextlib.closing(connect(path)) as live:
             source.backup(live)
             live.execute("PRAGMA journal_mode = WAL")
             migrate(live, path)
-            new_generation(live)
+            with immediate(live):
+                # A PACS still holds what it was sent since the backup, so the next revision must follow that.
+                live.executemany("REPLACE INTO revisions VALUES (?, ?, ?, ?, ?)", revisions)
+                new_generation(live)
     return kept
 
 
@@ -171,6 +175,14 @@ def _set_aside(folder: Path) -> Path | None:
         with contextlib.suppress(FileNotFoundError):
             os.rename(f"{path}{suffix}", f"{kept}{suffix}")
     return kept if kept.exists() else None
+
+
+def _revisions_in(kept: Path) -> list[tuple[object, ...]]:
+    """A damaged workspace is not opened, so that it stays exactly as it was."""
+    if kept.name.startswith("damaged-"):
+        return []
+    with explained(kept), contextlib.closing(connect(kept, read_only=True)) as connection:
+        return list(connection.execute("SELECT * FROM revisions"))
 
 
 def _check_sound(connection: Connection, path: Path) -> None:

@@ -13,6 +13,7 @@ from tbdesk.reports.person import titled
 from tbdesk.reports.summary import reader_and_model, summary_table, total_of
 from tbdesk.reports.tables import Table
 
+_FEWEST_READINGS = 20
 _RECENT_FILMS = 200
 _REFERENCE_FILMS = 1000
 
@@ -38,7 +39,8 @@ def cascade_of(desk: Desk, selection: Selection, by_day: bool) -> Cascade:
 
 def summary(desk: Desk, selection: Selection, by_day: bool) -> Table:
     cascade, remarks = cascade_of(desk, selection, by_day), []
-    if (kappa := cohens_kappa(reader_and_model(total_of(cascade)))) is not None:
+    views = reader_and_model(total_of(cascade))
+    if len(views) >= _FEWEST_READINGS and (kappa := cohens_kappa(views)) is not None:
         remarks.append(tr("Agreement of reader and model: Cohen's kappa {kappa:.2f}.", kappa=kappa))
     warnings: list[str] = []
     for machine, found in _drift_by_machine(desk).items():
