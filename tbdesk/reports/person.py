@@ -135,7 +135,7 @@ class PersonState(NamedTuple):
 
     def laboratory(self) -> list[tuple[str, str]]:
         """Returns each test as a title and a text, the most telling first."""
-        tests = sorted(reversed(self.tests), key=_weight, reverse=True)
+        tests = sorted(self.tests, key=_weight, reverse=True)
         return [(test.kind or tr("Test"), describe_test(test)) for test in tests]
 
     def reading(self) -> list[tuple[str, str]]:
