@@ -92,12 +92,12 @@ def report_site() -> None:
 
 
 def simulated(rng: np.random.Generator, cases: int, healthy: int, artefact: float) -> Outputs:
-    """Films of 25 cells. TB raises one cell's first feature; an artefact raises it too, along with the second."""
+    """Films of 36 cells. TB raises one cell's first feature; an artefact raises it too, along with the second."""
     classes = np.repeat([1.0, 0.0], [cases, healthy])
     count, rows = len(classes), np.arange(len(classes))
-    features = rng.standard_normal((count, 25, 48), np.float32)
-    features[rows, rng.integers(25, size=count), 0] += classes * rng.gamma(4, 1.2, count)
-    features[rows, rng.integers(5, size=count), :2] += artefact * (rng.random((count, 1)) < 0.6)
+    features = rng.standard_normal((count, 36, 48), np.float32)
+    features[rows, rng.integers(36, size=count), 0] += classes * rng.gamma(4, 1.2, count)
+    features[rows, rng.integers(6, size=count), :2] += artefact * (rng.random((count, 1)) < 0.6)
     logits = 2 * features[..., 0] - 7
     return Outputs(logits, features, features.mean(axis=1), np.where(classes[:, None], np.nan, 0 * logits), classes)
 

@@ -9,6 +9,7 @@ from tbdesk.desk.models.calibrating import Calibrating
 from tbdesk.desk.models.evidence import Evidence, Scored
 from tbdesk.desk.models.modelling import Modelling
 from tbdesk.desk.models.sampling import Purpose
+from tbdesk.desk.models.threshold_text import change_table, describe_change
 from tbdesk.domain.errors import UserError
 from tbdesk.domain.people.records import Decision, LabTest
 from tbdesk.domain.tasks import TB
@@ -118,6 +119,15 @@ def test_labels_and_tests_are_counted_apart_and_the_odd_film_is_named():
     assert evidence.deciding(proposal)[0].score == 0.001
     tests = [evidence.consequences(None, each, Setting(0.01, 1, 1)).tests_needed for each in (None, proposal.rule_out)]
     assert tests == pytest.approx([9.8, 1000], abs=0.1)
+
+
+def test_a_looser_threshold_cannot_be_chosen_on_a_handful_of_people_and_is_called_looser():
+    few = evidence_of(([0.9], "test", True, ""), ([0.5, 0.6], "label", False, ""))
+    assert (few.chosen(0.05).rule_out, few.chosen(0.3).rule_out) == (0.05, None)
+    assert change_table(few, few.chosen(0.05), Setting(0.01, 1, 1), 100)[4][1:] == ("Too few cases",) * 2
+    many = evidence_of(([0.9] * 10, "test", True, ""), ([0.2] * 20, "label", False, ""))
+    question = describe_change(many, many.chosen(0.3), Setting(0.01, 1, 1), 100)
+    assert all(part in question for part in ("Threshold: from 10 to 30", "looser", "from 100 to 1"))
 
 
 def test_a_new_model_can_be_made_as_strict_as_the_present_one():

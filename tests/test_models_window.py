@@ -45,7 +45,7 @@ def test_fit_to_my_clinic_tunes_compares_and_proposes_and_a_person_applies(app, 
     assert not page.panel.apply.isEnabled()
     page.panel.slider.setValue(page.panel.slider.minimum())
     assert page.panel.method.currentText() == "Your own choice"
-    assert [page.panel.change.text(1, column) for column in (1, 2)] == ["8 of 8", "0 of 8"]
+    assert [page.panel.change.text(2, column) for column in (1, 2)] == ["8 of 8", "0 of 8"]
     lowest = page.panel.films.text(0, 0)
     QTest.mouseClick(
         page.panel.films.viewport(),

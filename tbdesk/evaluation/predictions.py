@@ -36,7 +36,9 @@ class Predictions:
         return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
 
     def joined(self, other: "Predictions") -> "Predictions":
-        return replace(self, **{name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in _ARRAYS})
+        return Predictions(
+            self.classes, *(np.concatenate([getattr(self, name), getattr(other, name)]) for name in _ARRAYS)
+        )
 
     @property
     def scores(self) -> np.ndarray:

@@ -21,7 +21,6 @@ from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message, tr
 from tbdesk.domain.tasks import NORMAL, TASKS, TB, laboratory_truth
 from tbdesk.domain.thresholds import Bands, Setting, Thresholds
-from tbdesk.domain.triage import Outcome
 from tbdesk.evaluation.calibration import FEWEST_HEALTHY, SpotChecks
 from tbdesk.models.bundle import Bundle
 from tbdesk.models.graph import sigmoid
@@ -251,7 +250,7 @@ def _sample(items: Sequence[T], machine_of: Callable[[T], str]) -> list[T]:
 
 
 def _outcomes_by_machine(studies: Sequence[Study]) -> dict[str, tuple[int, int]]:
-    counts = Counter(
-        (_machine_of(study), study.summary.outcome is Outcome.NORMAL) for study in studies if study.summary
-    )
-    return {machine: (counts[machine, True], counts[machine, False]) for machine, _ in counts}
+    """Counts each person once, by their last film."""
+    last = {study.person_id or study.id: study for study in studies if study.summary}
+    counts = Counter((_machine_of(study), study.is_flagged) for study in last.values())
+    return {machine: (counts[machine, False], counts[machine, True]) for machine, _ in counts}

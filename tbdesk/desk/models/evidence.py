@@ -15,6 +15,9 @@ from tbdesk.models.bundle import Bundle
 from tbdesk.training.data.splitting import FEWEST_PATIENTS
 from tbdesk.workspace.choices import Calibration
 
+FEWEST_CASES = 10
+"""Fewer say too little of how many cases a threshold misses."""
+_FEWEST_HEALTHY_TO_LOOSEN = 20
 _MOST_DECIDING_FILMS = 12
 
 
@@ -56,7 +59,7 @@ class Evidence:
     """Those in force, by machine."""
     upper: float
     unchecked: dict[str, tuple[int, int]]
-    """How many films that nobody checked were called normal, and how many were flagged, by machine."""
+    """How many people whom nobody checked were called normal, and how many were flagged, by machine."""
     stranded: Sequence[Calibration] = ()
     last_calibration: int = 0
     sheets: tuple[str, ...] = ()
@@ -107,6 +110,11 @@ class Evidence:
                 return method
         return "cases" if calibration.supported_sensitivity(len(self._counted_cases(None))) >= 0.85 else "healthy"
 
+    def in_force(self, machine: str | None) -> float | None:
+        """Returns a machine's present rule-out threshold, or the strictest of all."""
+        found = [rule_out for name, rule_out in self.rule_outs.items() if machine in (None, name)]
+        return None if None in found else min((rule_out or 0 for rule_out in found), default=None)
+
     def checked(self, machine: str | None) -> list[Scored]:
         return [film for film in self.films if film.origin and machine in (None, film.machine)]
 
@@ -118,7 +126,7 @@ class Evidence:
         return _one_each([film for film in self.checked(machine) if not film.is_case])
 
     def coverage(self, machine: str | None, origins: Sequence[str]) -> Coverage:
-        films = self.checked(machine)
+        films = [*self.cases(machine), *self.healthy(machine)]
         counts = []
         for side in (False, True):
             own = [film for film in films if film.was_flagged == side]
@@ -137,8 +145,7 @@ class Evidence:
     def from_cases(self, sensitivity: float, machine: str | None = None) -> Proposal:
         calibration.check_sensitivity(sensitivity)
         scores = _scores(self._counted_cases(machine))
-        in_force = [rule_out for name, rule_out in self.rule_outs.items() if machine in (None, name)]
-        current = None if None in in_force else min((rule_out or 0 for rule_out in in_force), default=None)
+        current = self.in_force(machine)
         verdict = calibration.from_cases(
             scores, sensitivity, current, self.upper, self.coverage(machine, self._origins)
         )
@@ -176,6 +183,14 @@ class Evidence:
             )
         if not self.cases(machine) or not self.healthy(machine):
             lack = Message("A threshold can be chosen freely only where known cases and healthy people show its cost.")
+            return Proposal("chosen", machine, None, lack)
+        is_known = len(self.cases(machine)) >= FEWEST_CASES and len(self.healthy(machine)) >= _FEWEST_HEALTHY_TO_LOOSEN
+        if not is_known and rule_out > (self.in_force(machine) or self.matched(machine).rule_out or 0):
+            lack = Message(
+                "A looser threshold needs at least {cases} known cases and {healthy} healthy people to show its cost.",
+                cases=FEWEST_CASES,
+                healthy=_FEWEST_HEALTHY_TO_LOOSEN,
+            )
             return Proposal("chosen", machine, None, lack)
         return Proposal(
             "chosen", machine, rule_out, Message("This threshold is your own choice, and holds no stated sensitivity.")

@@ -29,7 +29,7 @@ def fit_to_clinic(modelling: Modelling, queue: TrainingQueue, on_progress: OnPro
         [job] = queue.plan(queue.free_name(f"clinic-{date.today()}"), TB, "", {}, examples)
         report = modelling.train_now(job, on_progress)
     except UserError as error:
-        comparison: Description = [tr("The model was not tuned, but a threshold may still be set."), f"{error}."]
+        comparison: Description = [tr("The model was not tuned. {cause}.", cause=error)]
     else:
         comparison = _compared(report)
         if _is_gain(report):

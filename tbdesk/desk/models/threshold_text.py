@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
-from tbdesk.desk.models.evidence import Evidence, Proposal, Scored
+from tbdesk.desk.models.evidence import FEWEST_CASES, Evidence, Proposal, Scored
 from tbdesk.domain.language import to_translate, tr
 from tbdesk.domain.thresholds import Setting
 from tbdesk.evaluation.calibration import TUNED_CONFIDENCE, SpotChecks
@@ -87,6 +87,8 @@ def describe_spot_checks(checks: SpotChecks) -> list[str]:
 def describe_limits(evidence: Evidence, proposal: Proposal) -> list[str]:
     """Says what the proposal does not promise."""
     lines, labelled = [], any(film.origin == "label" for film in evidence.cases(proposal.machine))
+    if (proposal.rule_out or 0) > (evidence.in_force(proposal.machine) or 1):
+        lines.append(tr("This is looser than the present threshold, so it can miss more TB."))
     if proposal.method == "healthy" and proposal.target:
         kept = kept_at_public_sites(proposal.target)
         lines.append(
@@ -112,22 +114,27 @@ def describe_limits(evidence: Evidence, proposal: Proposal) -> list[str]:
     return lines
 
 
-def change_table(evidence: Evidence, proposal: Proposal, setting: Setting, people_a_day: int) -> Table:
+def change_table(evidence: Evidence, proposal: Proposal, setting: Setting, people_a_day: int, scale: int = 1) -> Table:
+    """The window shows scores on a `scale` of 100."""
     cases = evidence.cases(proposal.machine)
-    columns = []
-    for rule_out in (None, proposal.rule_out)[: 1 if proposal.rule_out is None else 2]:
-        found = evidence.consequences(proposal.machine, rule_out, setting)
-        missed = sum(not film.is_kept(rule_out) for film in cases)
+    columns, are_enough = [], len(cases) >= FEWEST_CASES
+    for rule_out in [None] if proposal.rule_out is None else [None, proposal.rule_out]:
+        found, shown = (
+            evidence.consequences(proposal.machine, rule_out, setting),
+            rule_out or evidence.in_force(proposal.machine),
+        )
         columns.append(
             (
+                number(shown and scale * shown, ".3g"),
                 number(found.tests_needed * people_a_day / 1000, ".0f"),
-                tr("{count} of {total}", count=missed, total=len(cases)),
-                number(found.cases_missed, ".1f"),
+                tr("{count} of {total}", count=sum(not film.is_kept(rule_out) for film in cases), total=len(cases)),
+                number(found.cases_missed, ".1f") if are_enough else tr("Too few cases"),
                 number(found.specificity, ".0%"),
-                number(found.cost_per_case_found, ",.0f"),
+                number(found.cost_per_case_found if are_enough else None, ",.0f"),
             )
         )
     titles = (
+        tr("Threshold"),
         tr("Tests a day, of {count} people", count=people_a_day),
         tr("Known cases ruled out"),
         tr("Cases missed in 1,000 people, at {prevalence:.1%}", prevalence=setting.prevalence),
@@ -138,11 +145,13 @@ def change_table(evidence: Evidence, proposal: Proposal, setting: Setting, peopl
 
 
 def describe_change(evidence: Evidence, proposal: Proposal, setting: Setting, people_a_day: int) -> str:
-    _, *rows = change_table(evidence, proposal, setting, people_a_day)
+    _, *rows = change_table(evidence, proposal, setting, people_a_day, scale=100)
+    rows = rows[:4] if len(evidence.cases(proposal.machine)) >= FEWEST_CASES else rows[:3]
     lines = [
-        tr("{what}: from {now} to {then}", what=what, now=now, then=then) for what, now, then in rows[:3] if now != "-"
+        tr("{what}: from {now} to {then}", what=what, now=now, then=then) for what, now, then in rows if now != "-"
     ]
-    return "\n".join([tr("Apply this threshold? {machine}.", machine=machine_title(proposal.machine)), "", *lines])
+    question = tr("Apply this threshold? {machine}.", machine=machine_title(proposal.machine))
+    return "\n\n".join([question, "\n".join(lines), *describe_limits(evidence, proposal)])
 
 
 def deciding_table(films: Sequence[Scored], rule_out: float | None) -> Table:

@@ -75,12 +75,18 @@ def cross_validate(outputs: Outputs, folds: np.ndarray, strength: Strength, repo
     weights, bias = np.zeros((len(taught), outputs.means.shape[1]), np.float32), np.zeros(len(taught), np.float32)
     cell_logits = np.broadcast_to(outputs.logits, (len(taught), *outputs.logits.shape))
     if strength.cell_penalty:
-        chosen = _telling_cells(outputs)
+        chosen_logits, features, lesions = _telling_cells(outputs)
         for place, rows in enumerate(taught):
             weights[place], bias[place] = _fit_cells(
-                *(each[rows] for each in chosen), outputs, strength.cell_penalty, report
+                chosen_logits[rows],
+                features[rows],
+                lesions[rows],
+                outputs.classes[rows],
+                outputs,
+                strength.cell_penalty,
+                report,
             )
-        changes = np.stack([weights @ features.T.astype(np.float32) for features in outputs.features], axis=1)
+        changes = np.stack([weights @ film.T.astype(np.float32) for film in outputs.features], axis=1)
         cell_logits = cell_logits + changes + bias[:, None, None]
     logits, fits = np.empty(len(folds)), []
     for place, rows in enumerate(taught):
@@ -88,7 +94,7 @@ def cross_validate(outputs: Outputs, folds: np.ndarray, strength: Strength, repo
         held = np.setdiff1d(np.arange(len(folds)), rows)
         logits[held] = found[held]
         fits.append(arrays | {"weights": weights[place], "bias": bias[place, None]})
-    return Outcome({name: np.mean([fit[name] for fit in fits], axis=0, dtype=np.float32) for name in fits[0]}, logits)
+    return Outcome({name: np.array([fit[name] for fit in fits], np.float32).mean(axis=0) for name in fits[0]}, logits)
 
 
 def _fit_films(
@@ -106,8 +112,8 @@ def _fit_films(
         strength.usual_share * usual,
         (_USUAL_SPREAD + strength.spread_floor) / (spread + strength.spread_floor),
     )
-    arrays = {"usual": usual, "gains": gains, "top_share": np.array([strength.top_share])}
-    local = pooled((cell_logits - usual) * gains, strength.top_share)
+    arrays = {"usual": usual, "gains": gains, "top_share": np.array([strength.top_share], np.float32)}
+    local = pooled((cell_logits - usual) * gains, float(arrays["top_share"][0]))
 
     balance = len(rows) / 2 / counts[classes.astype(int)]
     scale = (outputs.means[rows].std(axis=0) + 1e-3) * np.sqrt(outputs.means.shape[1])
@@ -130,7 +136,7 @@ def _telling_cells(outputs: Outputs) -> tuple[np.ndarray, ...]:
         kept = np.concatenate([order[:_HIGHEST_CELLS], boxed, others[~np.isin(others, boxed)]])
         kept = kept[: _HIGHEST_CELLS + _OTHER_CELLS]
         films.append((logits[kept], features[kept].astype(np.float32), lesions[kept]))
-    return *map(np.stack, zip(*films, strict=True)), outputs.classes
+    return tuple(map(np.stack, zip(*films, strict=True)))
 
 
 def _fit_cells(

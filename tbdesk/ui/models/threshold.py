@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QSlider, QWidget
 
 from tbdesk.desk.models import threshold_text
 from tbdesk.desk.models.calibrating import Calibrating
-from tbdesk.desk.models.evidence import Evidence, Proposal, Scored
+from tbdesk.desk.models.evidence import FEWEST_CASES, Evidence, Proposal, Scored
 from tbdesk.domain.language import tr
 from tbdesk.domain.thresholds import SENSITIVITY, logit
 from tbdesk.evaluation.calibration import CLEARED_SHARE
@@ -155,7 +155,7 @@ class ThresholdPanel(QWidget):
         widgets.show_text(self.limits, " ".join(threshold_text.describe_limits(evidence, proposal)))
         self.basis.setText("\n".join(threshold_text.describe_evidence(evidence, proposal.machine)))
         self.change.fill(
-            threshold_text.change_table(evidence, proposal, self._session.desk.settings.economy, self._people)
+            threshold_text.change_table(evidence, proposal, self._session.desk.settings.economy, self._people, 100)
         )
         self._films = evidence.deciding(proposal)
         self.films.fill(threshold_text.deciding_table(self._films, proposal.rule_out))
@@ -174,8 +174,8 @@ class ThresholdPanel(QWidget):
             return found.tests_needed * self._people / 1000, found.cases_missed
 
         has_both = bool(evidence.cases(proposal.machine) and evidence.healthy(proposal.machine))
-        for widget in (self._chart, self._slider_row):
-            widget.setVisible(has_both)
+        self._slider_row.setVisible(has_both)
+        self._chart.setVisible(has_both and len(evidence.cases(proposal.machine)) >= FEWEST_CASES)
         if has_both:
             logits = np.linspace(_LOWEST_LOGIT, logit(evidence.upper), 60)
             self._curve.setData(np.array([point(_score(each)) for each in logits]))
