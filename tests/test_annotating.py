@@ -16,10 +16,16 @@ from tbdesk.domain.triage import reason
 from tbdesk.imaging.drawn_files import ct_series, picture, volume_file
 from tbdesk.imaging.masks import unpack_mask
 from tbdesk.imaging.phantoms import chest, chest_ct
+from tbdesk.ui.annotate import labeller
 from tests.driver import LEFT
 from tests.files import little_films, sheet
 from tests.nurse import click_on, front
 from tests.test_window import visible_text
+
+
+@pytest.fixture(autouse=True)
+def quick_hands(monkeypatch):
+    monkeypatch.setattr(labeller, "SETTLE_S", 0)
 
 
 def labels(app):
@@ -73,6 +79,15 @@ def test_one_key_labels_and_moves_on_and_undo_is_saved(app, tmp_path, new_desk):
     assert labels(app) == ["", "Miliary", "Miliary", "Miliary"]
     app.press("Ctrl+Z")
     assert labels(app) == [""] * 4
+
+
+def test_a_typed_name_fires_no_run_of_labels(app, tmp_path, monkeypatch):
+    monkeypatch.setattr(labeller, "SETTLE_S", 60)
+    little_films(tmp_path, 3)
+    annotate(app, tmp_path)
+    app.type("dada")
+    assert labels(app) == ["Healed TB", "", ""]
+    assert all(words in app.window.top.message.text() for words in ("too quick", "Healed TB: 0.png"))
 
 
 def test_a_note_goes_to_its_own_study_and_history_restores(app, tmp_path, monkeypatch):

@@ -1,5 +1,7 @@
 """Gives studies their labels, one at a time or many at once."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
 
 from PySide6.QtWidgets import QWidget
@@ -15,12 +17,15 @@ from tbdesk.ui import dialogs
 from tbdesk.ui.session import Session
 
 LABEL_KEYS = "ASDFGH"
+SETTLE_S = 0.25
+"""No film can be judged in less. Label keys that follow each other faster are somebody's name being typed."""
 
 
 class Labeller:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.pace = Pace()
+        self._pressed_at, self._last_said = -math.inf, ""
 
     @property
     def task(self) -> Task:
@@ -35,7 +40,14 @@ class Labeller:
 
     def label_selected(self, parent: QWidget, label: str) -> None:
         """Labels the rows that are selected in the list, and moves on."""
+        is_too_quick = time.monotonic() - self._pressed_at < SETTLE_S
+        self._pressed_at = time.monotonic()
+        if is_too_quick and (row := self._session.current):
+            refusal = tr("That was too quick. Nothing was recorded for {name}", name=display_name(row))
+            self._session.said.emit(" · ".join(filter(None, (refusal, self._last_said))))
+            return
         self.label(parent, self._session.selected, label, self._advance if label else lambda: None, shows_doubts=True)
+        self._pressed_at = time.monotonic()  # On a slow computer, typed keys have queued meanwhile.
 
     def label(
         self, parent: QWidget, rows: Sequence[Row], label: str, then: Callable[[], object], shows_doubts: bool = False
@@ -77,7 +89,8 @@ class Labeller:
         if label:
             self.pace.note(sum(change.field == field and not change.old for change in changes))
             who = tr_n("{count:,} study", "{count:,} studies", len(rows)) if rows[1:] else display_name(rows[0])
-            session.said.emit(tr("{value}: {who}. Ctrl+Z takes it back", value=tr(task.labels[label]), who=who))
+            self._last_said = tr("{value}: {who}. Ctrl+Z takes it back", value=tr(task.labels[label]), who=who)
+            session.said.emit(self._last_said)
 
     def _advance(self) -> None:
         if self._session.query.scope is Scope.CHECK_THESE:
