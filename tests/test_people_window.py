@@ -164,6 +164,12 @@ def test_impossible_results_are_refused_in_the_dialog(app, awaited):
     assert only_chart(app.desk).tests[0].is_awaited
 
 
+def test_resistance_can_be_typed_with_no_grade(app, awaited):
+    type_lines(app, "pr")
+    [test] = only_chart(app.desk).tests
+    assert (test.result, test.grade, test.rifampicin) == ("positive", "", "resistant")
+
+
 def test_a_barcode_scanned_at_an_open_result_saves_nothing(app, awaited):
     type_lines(app, "P-2041")
     assert "Not saved" in awaited.problem.text()
@@ -240,6 +246,7 @@ def test_a_clinician_diagnoses_and_details_are_corrected_by_mouse(app):
     assert step_of(app.desk, child) == "treat"
     click_on(app, screen, "Details")
     dialog = front(app)
+    assert dialog.focusWidget() is dialog.questions.answers["cough"]
     app.click(dialog.questions.answers["contact"].buttons[True])
     dialog.other_ids[0][0].setText("H-55")
     dialog.other_ids[0][1].setText("District")

@@ -68,6 +68,12 @@ def test_register_film_read_specimen_late_resistance_treatment_and_summary(app, 
     app.press("Esc")
     assert listed(follow_up, 1) == ["Refer for resistant TB"]
     app.press("Return")
+    front(app)
+    type_lines(app, "Regional hospital")
+    assert "Regional hospital" in front(app, Preview).sheet.toPlainText()
+    app.press("Esc")
+    no_dialog(app)
+    click_on(app, follow_up.panel, "Record the treatment…")
     ending = front(app)
     type_lines(app, "DR/27/002")
     assert "Say whether this treatment is for resistant TB" in ending.problem.text()

@@ -1,6 +1,7 @@
 """A clinician's decision, and the ending of a case."""
 
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
@@ -9,6 +10,7 @@ from tbdesk.domain.errors import UserError
 from tbdesk.domain.language import Message, tr
 from tbdesk.domain.people.records import ENDINGS, URGENCIES, VERDICTS, Chart, Decision, Ending, today
 from tbdesk.ui import widgets
+from tbdesk.ui.people import pages
 from tbdesk.ui.people.fields import Answer, DateField, Text, yes_or_no
 from tbdesk.ui.people.form import PersonDialog, chart_of
 from tbdesk.ui.people.wording import ending_text
@@ -28,6 +30,16 @@ def assess(parent: QWidget, session: Session, person_id: str, decision_id: str =
         DecisionDialog(parent, session, chart_of(session, person_id), decision_id).open()
 
 
+def refer_urgently(parent: QWidget, session: Session, person_id: str) -> None:
+    with session.attempt():
+        dialog = DecisionDialog(parent, session, chart_of(session, person_id), "")
+        dialog.verdict.show_value("refer")
+        dialog.urgency.show_value("urgent")
+        dialog.destination.setFocus()
+        dialog.printing.setDefault(True)
+        dialog.open()
+
+
 def end_case(parent: QWidget, session: Session, person_id: str, ending_id: str = "", kind: str = "") -> None:
     """Opens a new ending, with `kind` chosen if there is one, or the ending that is named."""
     with session.attempt():
@@ -35,6 +47,8 @@ def end_case(parent: QWidget, session: Session, person_id: str, ending_id: str =
 
 
 class _ClosingDialog(PersonDialog):
+    repeats_entry = True
+
     def show_due(self) -> None:
         if (case := self.people.case(self.person.id)) and case.due.causes:
             self.form.addRow(widgets.label("\n".join(case.due.why), "warning"))
@@ -68,6 +82,10 @@ class DecisionDialog(_ClosingDialog):
         if self._stored:
             self.offer_removal(shown, tr(VERDICTS[shown.verdict]))
         self.add_button(tr("Save"), lambda: self.submit(self._write), is_default=True)
+        print_slip = partial(pages.print_referral, parent, session, self.person.id)
+        self.printing = self.add_button(
+            tr("Save and print the slip"), lambda: self.submit(self._write, then=print_slip)
+        )
         self.verdict.setFocus()
 
     def _write(self, edit: Edit) -> str:

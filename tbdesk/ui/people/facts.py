@@ -54,7 +54,8 @@ class FactsDialog(PersonDialog):
         if len(chart.visits) > 1 and not chart.studies_of(self._visit.id):
             self.add_button(tr("Remove this visit…"), self._remove_visit)
         self.add_button(tr("Save"), lambda: self.submit(self._write, self._shared_id_question()), is_default=True)
-        self.details.name.setFocus()
+        # Answers that are typed at once must not replace the name.
+        (self.questions.answers["cough"] if person.name else self.details.name).setFocus()
 
     def _identifiers(self) -> tuple[Identifier, ...]:
         fields = [(self.details.patient_id, self.issuer), *self.other_ids]

@@ -77,6 +77,8 @@ class Answer(QFrame):
         super().__init__()
         self.setStyleSheet(_ANSWER_STYLE)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.following: Answer | None = None
+        """Takes a letter that is not one of these answers, so that this question can be skipped."""
         self._titles, self._empty = dict(options), empty
         self.buttons = {key: widgets.button(title, partial(self._click, key)) for key, title in options.items()}
         for button in self.buttons.values():
@@ -105,11 +107,18 @@ class Answer(QFrame):
         elif event.key() in (Qt.Key.Key_Backspace, Qt.Key.Key_Delete):
             self.show_value(self._empty)
         elif not (meant := self._meant_by(event.text().casefold(), offered)):
-            event.ignore()
+            if self.following and self.following.takes(event.text()):
+                self.following.setFocus()
+                self.following.keyPressEvent(event)
+            else:
+                event.ignore()
         elif not event.isAutoRepeat():  # A held key must not answer one question after another.
             self._step(meant, 1)
             if len(meant) == 1:
                 self.focusNextChild()
+
+    def takes(self, letter: str) -> bool:
+        return bool(self._meant_by(letter.casefold(), list(self.buttons)))
 
     def _meant_by(self, typed: str, offered: list[Any]) -> list[Any]:
         return [key for key in offered if typed and self._titles[key].casefold().startswith(typed)]

@@ -33,24 +33,25 @@ def save(session: Session, write: Write) -> None:
     session.content_changed.emit()
 
 
-def closing_question(session: Session, person_id: str, write: Write) -> str:
+def closing_question(session: Session, person_id: str, write: Write, repeats_entry: bool = False) -> str:
     """Tries the edit, and returns a question if it would end someone's care or their call to treatment."""
     people = session.desk.people
     before = people.case(person_id)
     with people.edit(dry_run=True) as edit:
-        write(edit)
+        entry = write(edit)
         after = people.case(person_id)
     if before is None or after is None or after.due.step <= before.due.step:
         return ""
     old, new, name = before.due.step, after.due.step, case_name(before)
+    lead = f"{entry}\n\n" if repeats_entry else ""
     if new is NextStep.NONE:
-        return tr(
+        return lead + tr(
             "{name} is due for: {step}.\n\nAfter this, nothing is due, and they leave the follow-up list.",
             name=name,
             step=old.title,
         )
     if old <= NextStep.TREAT or old <= NextStep.ASSESS < new:
-        return tr(
+        return lead + tr(
             "{name} is due for: {step}.\n\nAfter this, the next step is only: {new_step}.",
             name=name,
             step=old.title,
@@ -60,6 +61,9 @@ def closing_question(session: Session, person_id: str, write: Write) -> str:
 
 
 class PersonDialog(QDialog):
+    repeats_entry = False
+    """Whether the question before a case is closed starts with what is being saved."""
+
     def __init__(self, parent: QWidget, session: Session, person: Person, title: str, width: int = 520) -> None:
         super().__init__(parent)
         self.session, self.people, self.person = session, session.desk.people, person
@@ -122,7 +126,8 @@ class PersonDialog(QDialog):
             then()
 
         self.problem.hide()
-        if asked := "\n\n".join(filter(None, (question, closing_question(self.session, self.person.id, write)))):
+        closing = closing_question(self.session, self.person.id, write, self.repeats_entry and not question)
+        if asked := "\n\n".join(filter(None, (question, closing))):
             dialogs.confirm(self, asked, tr("Yes, save"), lambda: self.attempt(finish))
         else:
             finish()
@@ -137,11 +142,11 @@ class PersonDialog(QDialog):
         if event.text().strip() and event.text().isprintable():
             # No field took it. It may be a barcode, whose letters have chosen answers and which ends with Enter.
             self._has_stray_keys = True
+            widgets.show_text(self.problem, tr("Not saved: some keys were not answers. Check each line, then save."))
         elif event.key() not in ENTER_KEYS:
             super().keyPressEvent(event)
         elif self._has_stray_keys:
             self._has_stray_keys = False
-            widgets.show_text(self.problem, tr("Not saved: some keys were not answers. Check each line, then save."))
         elif not event.isAutoRepeat():
             focused = self.focusWidget()
             if isinstance(focused, QPushButton):

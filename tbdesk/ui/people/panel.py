@@ -90,7 +90,9 @@ class PersonPanel(QWidget):
         if step := self._step_action(chart, case):
             self.step_button = widgets.button(*step, role="primary")
             parts.append(self.step_button)
-        if case.due.step in (NextStep.REFER_RESISTANT, NextStep.TREAT, NextStep.ASSESS):
+        if case.due.step is NextStep.REFER_RESISTANT:
+            parts.append(widgets.button(tr("Record the treatment…"), self._opens(closing.end_case, kind="treatment")))
+        elif case.due.step in (NextStep.TREAT, NextStep.ASSESS):
             parts.append(widgets.button(tr("Print a referral slip…"), self._opens(pages.print_referral)))
         card = widgets.card(*parts, margin=10)
         card.setStyleSheet(f'QFrame[role="card"] {{ background: {SURFACE}; border: 1px solid {colour}; }}')
@@ -98,12 +100,14 @@ class PersonPanel(QWidget):
 
     def _step_action(self, chart: Chart, case: Case) -> tuple[str, Callable[[], None]] | None:
         match case.due.step:
-            case NextStep.REFER_RESISTANT | NextStep.TREAT:
+            case NextStep.REFER_RESISTANT:
+                return tr("Refer…"), self._opens(closing.refer_urgently)
+            case NextStep.TREAT:
                 return tr("Record the treatment…"), self._opens(closing.end_case, kind="treatment")
             case NextStep.AWAIT_RESULT:
                 return tr("Enter a result…"), self._opens(specimens.enter_result)
             case NextStep.TEST:
-                return tr("Take a specimen…"), self._opens(specimens.take_specimen)
+                return tr("Record the specimen…"), self._opens(specimens.take_specimen)
             case NextStep.ASSESS if case.due.causes == ("unsure",):
                 return tr("Merge or part…"), self._opens(identity.settle_identity)
             case NextStep.ASSESS:
@@ -136,8 +140,11 @@ class PersonPanel(QWidget):
     def _entries(self, chart: Chart) -> Iterator[QWidget]:
         if chart.endings or chart.tests:
             yield widgets.heading(tr("Tests and treatment"))
+        is_resistant = any(test.rifampicin == "resistant" for test in chart.tests)
         for ending in chart.endings[::-1][:_MOST_ENTRIES]:
-            details = joined(ending.date, ending.register_number, ending.note)
+            is_ordinary = is_resistant and ending.kind == "treatment" and not ending.for_resistant_tb
+            ordinary = tr("Not for resistant TB") if is_ordinary else ""
+            details = joined(ordinary, ending.date, ending.register_number, ending.note)
             edit = self._opens(closing.end_case, ending_id=ending.id)
             yield _entry("flag-checkered", TEXT, wording.ending_text(ending), details, edit)
         for test in chart.tests[::-1][:_MOST_ENTRIES]:
@@ -168,7 +175,8 @@ class PersonPanel(QWidget):
         studies, is_blind = chart.studies_of(visit.id), self._session.query.is_blind
         for study in studies[-_MOST_ENTRIES:]:
             reading = chart.reading_of(study.id)
-            result = tr("Hidden") if is_blind else wording.study_text(chart, study)
+            found = wording.findings_text(study, chart.person.age_on(visit.date))
+            result = tr("Hidden") if is_blind else joined(wording.study_text(chart, study), found)
             yield _entry(
                 "lungs",
                 QUIET if is_blind else OUTCOME_COLOURS[study.outcome],

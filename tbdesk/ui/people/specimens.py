@@ -63,6 +63,8 @@ class SpecimenDialog(PersonDialog):
 
 
 class ResultDialog(PersonDialog):
+    repeats_entry = True
+
     def __init__(self, parent: QWidget, session: Session, chart: Chart, test_id: str) -> None:
         super().__init__(parent, session, chart.person, tr("Laboratory result"), width=600)
         self._parent = parent
@@ -74,6 +76,7 @@ class ResultDialog(PersonDialog):
         results = {code: tr(title) for code, title in TEST_RESULTS.items() if code != "pending"}
         self.outcome = Answer(results | {"pending": tr(TEST_RESULTS["pending"])}, empty="")
         self.grade, self.rifampicin = Answer(titles(GRADES), empty=""), Answer(titles(RIFAMPICIN), empty="")
+        self.grade.following = self.rifampicin
         self.correcting = widgets.label(tr("You are correcting a result. The old one stays in the history."), "warning")
         self.add_row(tr("Specimen"), self.which)
         self.add_row(tr("Specimen number"), self.number)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from tbdesk.domain.findings import KINDS, Finding
 from tbdesk.domain.language import to_translate, tr, tr_n
 from tbdesk.domain.people.records import (
     ENDINGS,
@@ -124,6 +125,11 @@ def study_text(chart: Chart, study: FiledStudy) -> str:
         "" if study.score is None else tr("score {score}", score=score_text(study.score)).replace(" ", "\u00a0"),
         tr(VERDICTS[reading.verdict]) if reading else "",
     )
+
+
+def findings_text(study: FiledStudy, age: float | None) -> str:
+    kinds = [kind for kind in study.findings if kind in KINDS and KINDS[kind].is_judged_at(age)]
+    return ", ".join(Finding(kind, score=1, threshold=0).title for kind in kinds)
 
 
 def view_text(study: FiledStudy) -> str:
