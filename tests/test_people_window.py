@@ -93,6 +93,15 @@ def test_a_taken_id_or_a_known_name_shows_both_people_first(app, name, patient_i
     assert app.desk.people.unsure_pairs() == []
 
 
+def test_of_two_records_with_an_id_both_are_announced_and_the_nearer_name_is_first(app):
+    enrol(app.desk, "Mwale Mohamed", "V1")
+    enrol(app.desk, "Mwale Muhammad", "V1", cough=True)
+    form = app.go("today").form
+    type_lines(app, "Muhamad Mwale", "V1")
+    app.until(lambda: "Mohamed" in form.notice.text())
+    assert form.notice.text().index("Still due: Take a specimen") < form.notice.text().index("Mohamed")
+
+
 def test_the_queue_comes_from_a_sheet_and_anyone_can_be_found(app, tmp_path, monkeypatch):
     enrol(app.desk, "Yaw Owusu", "OLD9", days_ago(400), phone="0201112223")
     queue = sheet(tmp_path / "q.csv", "patient_id,name,age,cough\nQ1,Ama Boateng,34,yes\nQ2,Kofi Mensah,51,no\n")

@@ -9,6 +9,7 @@ from PySide6.QtGui import QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QBoxLayout, QDateEdit, QFrame, QLineEdit, QWidget
 
 from tbdesk.domain.language import tr
+from tbdesk.domain.people.identity import plain_words
 from tbdesk.ui import widgets
 from tbdesk.ui.theme import ACCENT, TEXT
 
@@ -106,7 +107,7 @@ class Answer(QFrame):
             self._step(offered, steps[Qt.Key(event.key())])
         elif event.key() in (Qt.Key.Key_Backspace, Qt.Key.Key_Delete):
             self.show_value(self._empty)
-        elif not (meant := self._meant_by(event.text().casefold(), offered)):
+        elif not (meant := self._meant_by(event.text(), offered)):
             if self.following and self.following.takes(event.text()):
                 self.following.setFocus()
                 self.following.keyPressEvent(event)
@@ -118,10 +119,11 @@ class Answer(QFrame):
                 self.focusNextChild()
 
     def takes(self, letter: str) -> bool:
-        return bool(self._meant_by(letter.casefold(), list(self.buttons)))
+        return bool(self._meant_by(letter, list(self.buttons)))
 
     def _meant_by(self, typed: str, offered: list[Any]) -> list[Any]:
-        return [key for key in offered if typed and self._titles[key].casefold().startswith(typed)]
+        letter = "".join(plain_words(typed))  # Without its accent.
+        return [key for key in offered if letter and "".join(plain_words(self._titles[key])).startswith(letter)]
 
     def _step(self, keys: list[Any], by: int) -> None:
         self.show_value(keys[(keys.index(self.value) + by) % len(keys) if self.value in keys else 0])

@@ -12,6 +12,8 @@ from tbdesk.ui import widgets
 from tbdesk.ui.people.form import PersonDialog, chart_of
 from tbdesk.ui.session import Session
 
+_MOST_PATHS = 4
+
 
 def show_history(parent: QWidget, session: Session, person_id: str) -> None:
     with session.attempt():
@@ -78,6 +80,10 @@ class DeleteDialog(PersonDialog):
                 "and so do your own backups and exports, and what a PACS holds."
             ),
         ]
+        known = filter(None, map(session.desk.records.studies.get, sorted(study_ids)))
+        if paths := [study.row.source.path for study in known][:_MOST_PATHS]:
+            warning = tr("If you open their image files again, they come back, with no history. Remove the files too:")
+            lines.append("\n".join([warning, *paths]))
         for bundle in self._modelling.holding_pixels_of(study_ids):
             lines.append(tr("The model {name} holds their film, and will be deleted too.", name=bundle.name))
         self.form.addRow(widgets.label("\n\n".join(lines)))

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QBoxLayout, QDialog, QFrame, QLabel, QPushButton, 
 from tbdesk.domain.language import tr, tr_n
 from tbdesk.domain.people.records import URGENCIES, VERDICTS, Chart, Decision, Person, Visit, today
 from tbdesk.domain.people.steps import Case, NextStep
+from tbdesk.domain.triage import Outcome
 from tbdesk.ui import icons, widgets
 from tbdesk.ui.people import closing, facts, identity, pages, specimens, wording
 from tbdesk.ui.people.wording import identity_line, joined, name_of
@@ -175,11 +176,13 @@ class PersonPanel(QWidget):
         studies, is_blind = chart.studies_of(visit.id), self._session.query.is_blind
         for study in studies[-_MOST_ENTRIES:]:
             reading = chart.reading_of(study.id)
+            is_doubted = reading is not None and reading.verdict != "clear"  # Green would say that all is well.
+            outcome = Outcome.REVIEW if study.outcome is Outcome.NORMAL and is_doubted else study.outcome
             found = wording.findings_text(study, chart.person.age_on(visit.date))
             result = tr("Hidden") if is_blind else joined(wording.study_text(chart, study), found)
             yield _entry(
                 "lungs",
-                QUIET if is_blind else OUTCOME_COLOURS[study.outcome],
+                QUIET if is_blind else OUTCOME_COLOURS[outcome],
                 tr("CT: {result}", result=result)
                 if study.header.modality == "ct"
                 else tr("Film: {result}", result=result),
@@ -206,7 +209,14 @@ class PersonPanel(QWidget):
 
 def _decision_details(decision: Decision) -> str:
     urgency = tr(URGENCIES[decision.urgency]) if decision.urgency else ""
-    return joined(decision.reader, decision.findings, decision.note, decision.destination, urgency)
+    values = {
+        tr("Findings"): decision.findings,
+        tr("Note"): decision.note,
+        tr("Where to"): decision.destination,
+        tr("How urgent"): urgency,
+    }
+    lines = (tr("{field}: {value}", field=title, value=value) for title, value in values.items() if value)
+    return "\n".join([decision.reader, *lines]).strip()
 
 
 def _text(text: str, role: str = "", colour: str = "") -> QLabel:

@@ -165,7 +165,10 @@ def risks_text(person: Person, visit: Visit | None) -> str:
 
 def unasked_text(person: Person, visit: Visit | None) -> str:
     answers = risk_answers(person, visit)
-    unasked = _listed(RISKS[name] for name, answer in answers.items() if answer is None and name != "other_risk")
+    titles = [RISKS[name] for name, answer in answers.items() if answer is None and name != "other_risk"]
+    if visit and visit.has_symptoms is not None and visit.symptoms is None:  # Only some symptoms may have been asked.
+        titles[:0] = [title for name, title in SYMPTOMS.items() if name != "symptoms" and getattr(visit, name) is None]
+    unasked = _listed(titles)
     return tr("Not recorded: {names}", names=unasked) if unasked else ""
 
 

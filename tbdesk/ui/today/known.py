@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from PySide6.QtWidgets import QWidget
+from rapidfuzz import fuzz
 
 from tbdesk.desk.people.people import People
 from tbdesk.domain.language import tr
@@ -21,15 +22,16 @@ _MOST_NAMESAKES = 50
 class Known(NamedTuple):
     same: Person | None
     maybe: list[Person]
-    """Those with the same ID but other details, or else with the same name."""
+    """Those with the same ID but other details, or else with the same name. The nearest name is first."""
     is_id_taken: bool
 
 
 def look_up(people: People, typed: Person) -> Known:
     matches = people.match(typed)
-    if sharing := [*matches.unsure, *matches.different]:
-        return Known(matches.same, sharing, True)
     key = name_key(typed.name)
+    if sharing := [*matches.unsure, *matches.different]:
+        sharing.sort(key=lambda person: fuzz.ratio(key, name_key(person.name)), reverse=True)
+        return Known(matches.same, sharing, True)
     found = [case.person for case in people.search(typed.name, _MOST_NAMESAKES)] if key else []
     namesakes = [
         person
@@ -39,6 +41,10 @@ def look_up(people: People, typed: Person) -> Known:
         and len({person.sex, typed.sex} - {""}) < 2
     ]
     return Known(matches.same, namesakes, False)
+
+
+def several_text(count: int) -> str:
+    return tr("Records that may be theirs: {count}. Check each one.", count=count)
 
 
 class KnownDialog(PersonDialog):
@@ -60,6 +66,8 @@ class KnownDialog(PersonDialog):
         self.which = widgets.Choice({each: joined(name_of(each), identity_line(each)) for each in candidates})
         self.which.setVisible(len(candidates) > 1)
         self.comparison = Comparison()
+        if len(candidates) > 1:
+            self.form.addRow(widgets.label(several_text(len(candidates)), "warning"))
         self.form.addRow(self.which)
         self.form.addRow(self.comparison)
         advice = tr("For the same person, the visit joins the known record, which keeps its name and age.")

@@ -20,9 +20,10 @@ from tbdesk.ui.people.fields import ENTER_KEYS
 from tbdesk.ui.people.form import chart_of, closing_question, save
 from tbdesk.ui.people.wording import identity_line, name_of
 from tbdesk.ui.session import Session
-from tbdesk.ui.today.known import Known, KnownDialog, look_up
+from tbdesk.ui.today.known import Known, KnownDialog, look_up, several_text
 
 _LOOK_UP_MS = 250
+_MOST_ANNOUNCED = 2
 
 
 class RegisterForm(QWidget):
@@ -108,9 +109,12 @@ class RegisterForm(QWidget):
         self.notice_card.setVisible(bool(text))
 
     def _notice_text(self, known: Known) -> str:
-        person = known.same or next(iter(known.maybe), None)
-        if person is None or (chart := self._people.chart(person.id)) is None:
-            return ""
+        people = [known.same] if known.same else known.maybe
+        texts = [self._describe(person, known) for person in people[:_MOST_ANNOUNCED]]
+        return "\n\n".join([several_text(len(people)), *texts] if len(people) > 1 else texts)
+
+    def _describe(self, person: Person, known: Known) -> str:
+        chart = self._people.chart(person.id) or Chart(person)
         if known.same:
             lines = [tr("Known: {name}", name=name_of(person))]
         elif known.is_id_taken:
@@ -122,7 +126,7 @@ class RegisterForm(QWidget):
             lines.append(tr("Already in today's queue"))
         else:
             lines.append(wording.earlier_visit_text(chart, today()))
-        if (case := self._people.case(person.id)) and case.due.step <= NextStep.ASSESS:
+        if (case := self._people.case(person.id)) and case.due.step is not NextStep.NONE:
             lines.append(tr("Still due: {step}", step=case.due.step.title))
         return "\n".join(filter(None, lines))
 
