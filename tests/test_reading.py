@@ -8,7 +8,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtPrintSupport import QPrintDialog
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QCheckBox, QDialog
+from PySide6.QtWidgets import QCheckBox, QDialog, QPushButton
 
 from tbdesk.desk.safekeeping import back_up
 from tbdesk.desk.worklist.context import reasons_to_keep
@@ -156,9 +156,7 @@ def test_a_double_click_on_undo_takes_back_one_decision(queue):
 def test_the_form_for_notes_is_no_way_round_the_reason(queue):
     queue.press("Ctrl+Shift+R")
     queue.pick(queue.dialog().verdict, "No referral")
-    queue.click(
-        next(button for button in queue.dialog().findChildren(type(queue.worklist.pause)) if button.text() == "Save")
-    )
+    queue.click(next(button for button in queue.dialog().findChildren(QPushButton) if button.text() == "Save"))
     assert queue.column("Reading") == [""] * 4
     queue.click(queue.dialog().reasons[0])
     queue.answer("Record no referral")
@@ -274,6 +272,15 @@ def test_a_visit_shows_its_films_together_and_announces_the_earlier_one(app, tmp
     assert np.array_equal(app.case.earlier.viewing.image.pixels, chest(0))
     app.decide("Ctrl+R")
     assert app.window.top.message.text() == "Every study in this list is read"
+
+
+def test_a_restart_offers_the_open_cases_and_k_with_nothing_to_compare_keeps_the_film(queue, new_window):
+    queue.press("K")
+    assert (queue.case.earlier.isVisible(), queue.worklist.isVisible()) == (False, True)
+    queue.window.close()
+    again = new_window()
+    again.click(next(each for each in again.pane.welcome.findChildren(QPushButton) if each.text() == "Open cases (4)"))
+    assert len(again.names()) == 4
 
 
 def test_a_folder_moves_to_a_collection_and_back(queue):

@@ -91,6 +91,9 @@ class CasePanel(QWidget):
         return self._chosen or next(iter([*self.context.earlier, *self.context.same_visit]), None)
 
     def compare(self, is_comparing: bool, study: Study | None = None) -> None:
+        if is_comparing and not (self.context.earlier or self.context.same_visit):
+            self._session.said.emit(tr("There is no other study of this person."))
+            is_comparing = False
         self.is_comparing, self._chosen = is_comparing, study
         self.strip.show_studies(self.context, self.beside, self.layers.is_blind)
         self.earlier.setVisible(is_comparing)
@@ -131,7 +134,10 @@ class CasePanel(QWidget):
             self.viewer.show_study(None, message=tr("Opening…"))
             self._explain_emptiness()
             self._show_content()
-        self._start_loading()
+        if self.is_comparing and self.beside is None:
+            self.compare(False)
+        else:
+            self._start_loading()
 
     def _start_loading(self) -> None:
         if self._loading:
@@ -148,15 +154,12 @@ class CasePanel(QWidget):
             except UnusableImage as error:
                 self.is_opening = False
                 self.viewer.show_study(None, message=tr("This study cannot be shown.\n{error}", error=error))
-        if self.is_comparing:
-            await self._load_beside()
+        if other := self.beside:
+            await self._load_beside(other)
         ahead = session.rows[session.position + 1 : session.position + 1 + _READ_AHEAD]
         await self.loader.read_ahead([*filter(None, [session.worklist.next_to_do()]), *ahead])
 
-    async def _load_beside(self) -> None:
-        if (other := self.beside) is None:
-            self.earlier.show_study(None, message=tr("There is no other study of this person."))
-            return
+    async def _load_beside(self, other: Study) -> None:
         try:
             viewing = Viewing(await self.loader.load(other.row))
         except UnusableImage as error:

@@ -1,5 +1,7 @@
 """What stands in the viewer's place until there is a list to show."""
 
+from functools import partial
+
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QWidget
 
@@ -38,6 +40,10 @@ class Welcome(QWidget):
             widgets.button(tr("Show all studies"), lambda: session.change_query(scope=Scope.EVERYONE), "view-list"),
             widgets.button(shell.action["practise"].text(), shell.action["practise"].trigger, "school-outline"),
         ]
+        if open_cases := session.desk.people.count_open().total():
+            title = tr("Open cases ({count:,})", count=open_cases)
+            show = partial(session.change_query, scope=Scope.OPEN_CASES)
+            buttons.insert(1, widgets.button(title, show, "account-clock-outline"))
         for button in buttons:
             button.setStyleSheet("font-size: 15px; padding: 10px 20px;")
         self.setLayout(
