@@ -34,6 +34,9 @@ def show_history(parent: QWidget, session: Session) -> None:
         ]
         table = widgets.Table([(tr("When"), tr("Who"), tr("What"), tr("Before"), tr("After")), *rows])
         table.selectRow(0)
-        shown = table if edits else widgets.label(tr("No label, note, lesion or mask of this study has been edited."))
-        verb = tr("Restore to before the chosen edit") if edits else ""
-        dialogs.show(parent, tr("History"), [widgets.label(display_name(row), "strong"), shown], verb, restore)
+        name = widgets.label(display_name(row), "strong")
+        if edits:
+            dialogs.show(parent, tr("History"), [name, table], tr("Restore to before the chosen edit"), restore)
+        else:
+            nothing = widgets.label(tr("No label, note, lesion or mask of this study has been edited."))
+            dialogs.show(parent, tr("History"), [name, nothing]).resize(460, 140)
