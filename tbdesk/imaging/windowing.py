@@ -5,6 +5,8 @@ from typing import Literal
 
 import numpy as np
 
+from tbdesk.domain.language import to_translate
+
 Function = Literal["LINEAR", "LINEAR_EXACT", "SIGMOID"]
 
 
@@ -43,7 +45,11 @@ class TableCurve:
 
 Curve = Window | TableCurve
 
-CT_PRESETS = (Window(-600, 1500, "Lung"), Window(40, 400, "Mediastinum"), Window(350, 2000, "Bone"))
+CT_PRESETS = (
+    Window(-600, 1500, to_translate("Lung")),
+    Window(40, 400, to_translate("Mediastinum")),
+    Window(350, 2000, to_translate("Bone")),
+)
 
 
 def window_between(low: float, high: float, name: str) -> Window:
