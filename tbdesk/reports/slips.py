@@ -60,7 +60,9 @@ def specimen_page(state: PersonState, clinic: str, test: LabTest, opinion: Outco
     number = _barcode(bars, _MODULE_PX, pages.WIDTH_PX, 60) + pages.text(test.specimen, 20, True, align="center")
     if bars is None and test.specimen:
         number += pages.small(tr("This number has letters that a barcode cannot hold."), "center")
-    results = (tr("TB not detected"), tr("TB detected"), tr("Trace"), tr("Invalid or error"))
+    # Each box has the window's word and the laboratory's.
+    negative, positive = (tr("Negative"), tr("TB not detected")), (tr("Positive"), tr("TB detected"))
+    results = ("{} ({})".format(*negative), "{} ({})".format(*positive), tr("Trace"), tr("Invalid or error"))
     reply = [
         (tr("Result"), pages.choices(*results)),
         (tr("Xpert grade"), pages.choices(tr("Very low"), tr("Low"), tr("Medium"), tr("High"))),
