@@ -27,12 +27,12 @@ def test_a_tune_that_changes_nothing_keeps_its_bases_thresholds(tmp_path, comman
     assert command("train", "--name", "ours", "--labels", labels, "--set", "base=tb-cnn") == 0
     assert "keeps its base's thresholds" in capsys.readouterr().out
     picture(tmp_path / "a.png", chest(0))
-    assert command("calibrate", "--model", "tb-cnn", "--labels", labels, "--threshold", 0.0123, "--apply") == 0
+    assert command("calibrate", "--model", "tb-cnn", "--labels", labels, "--threshold", 0.000123, "--apply") == 0
     ours, base = (screen(tmp_path, "--model", name)["a.png"] for name in ("ours", "tb-cnn"))
     assert ours | {"model": "tb-cnn"} == base
     capsys.readouterr()
     assert command("models", "list") == 0
-    assert capsys.readouterr().out.count("0.0123 (calibrated)") == 2
+    assert capsys.readouterr().out.count("0.000123 (calibrated)") == 2
 
 
 @pytest.mark.slow

@@ -12,8 +12,8 @@ from tbdesk.domain.thresholds import Setting
 from tbdesk.evaluation.figures import exact_interval
 
 CONFIDENCE = 0.95
-TUNED_CONFIDENCE = 0.85
-"""What the bound held with out-of-fold scores, in `python -m benchmarks.tuning bound`."""
+TUNED_CONFIDENCE = 0.91
+"""The lower limit of what the bound held with out-of-fold scores, in `python -m benchmarks.tuning bound`."""
 CLEARED_SHARE = 0.6
 FEWEST_HEALTHY = 50
 FEWEST_NORMALS_CHECKED = 20

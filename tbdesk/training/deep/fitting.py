@@ -99,12 +99,19 @@ def _compile(
     return optimisers
 
 
+class _Cycle(keras.optimizers.schedules.CosineDecay):
+    """Counts whole batches, where Keras would count each part of one."""
+
+    parts = 1
+
+    def __call__(self, step: Any) -> Any:
+        return super().__call__(keras.ops.floor_divide(step, self.parts))
+
+
 def _optimiser(recipe: NetworkRecipe | VolumeRecipe, peak_rate: float, parts: int) -> keras.optimizers.Optimizer:
-    # Keras's schedule counts each part of a batch as a step.
     warm_up = max(1, int(recipe.steps * _WARM_UP_SHARE))
-    cycle = keras.optimizers.schedules.CosineDecay(
-        peak_rate / 25, max(1, recipe.steps - warm_up) * parts, warmup_target=peak_rate, warmup_steps=warm_up * parts
-    )
+    cycle = _Cycle(peak_rate / 25, max(1, recipe.steps - warm_up), warmup_target=peak_rate, warmup_steps=warm_up)
+    cycle.parts = parts
     shared = {"global_clipnorm": 2.0, "gradient_accumulation_steps": parts if parts > 1 else None}
     match recipe.optimiser:
         case "sgd":
