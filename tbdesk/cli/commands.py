@@ -31,6 +31,9 @@ def run_command(arguments: Namespace) -> int:
     except UserError as error:
         say(f"tbdesk: {error}")
         return 1
+    except BrokenPipeError:  # Whatever read the output, such as `head`, has had enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except KeyboardInterrupt:
         say("tbdesk: " + tr("Stopped. What was finished so far is kept"))
         return 130
@@ -86,6 +89,8 @@ async def _screen(arguments: Namespace) -> None:
 
 
 def back_up(arguments: Namespace) -> None:
+    if not arguments.file.parent.is_dir():  # Making it would put a stick's backup on this computer's own disk.
+        raise UserError(Message("There is no folder {folder}", folder=arguments.file.parent))
     check_target(arguments.file, ".sqlite")
     with contextlib.closing(Desk(workspace_folder())) as desk:
         safekeeping.back_up(desk, arguments.file)
