@@ -229,3 +229,11 @@ def test_an_id_given_to_a_training_film_joins_it_to_no_patient(van, desk):
     van.do("set_collection", [training.id], True)
     desk.editor.set([training], "patient_id", "1")
     assert (outcomes(patient), patient.is_unsure, training.header.patient_id) == (["normal"], False, "1")
+
+
+def test_a_film_made_from_the_modality_worklist_joins_its_person(van):
+    slashed, no_id = van.register("TB\\12", cough=True), van.register("", name="Ann Lee", cough=True)
+    offered = van.chart(no_id).visits[0].study_uid
+    assert van.film("TB/12").person_id == slashed.id
+    assert van.film(name="Bo Diallo", study_uid=offered).person_id != no_id.id
+    assert van.film(name="Ann Lee", study_uid=offered).person_id == no_id.id

@@ -101,6 +101,13 @@ class PeopleStore:
     def visits_on(self, day: str) -> list[Visit]:
         return self._select(Visit, "data ->> 'date' = ?", [day])
 
+    def visit_offered_as(self, study_uid: str, day: str) -> Visit | None:
+        """Returns the visit of that day for which the modality worklist gave out this UID."""
+        if not study_uid.startswith("2.25."):
+            return None
+        visits = self._select(Visit, "data ->> 'date' = ? AND data ->> 'is_registered'", [day])
+        return next((visit for visit in visits if visit.study_uid == study_uid), None)
+
     def pending_tests(self) -> list[LabTest]:
         return self._select(LabTest, "data ->> 'result' = 'pending'", [])
 

@@ -40,7 +40,7 @@ _RETAKE_DAYS = 14
 def file_study(writer: Writer, study_id: str, header: Header, first_seen: str = "") -> Filing:
     """Files a study under the person whom its header names, or else under a new one."""
     stated = person_in(header)
-    person = match(writer.store, stated).same
+    person = _taken_from_worklist(writer, header, stated) or match(writer.store, stated).same
     visit = _visit_to_join(writer, person.id, header.date) if person else None
     person = with_blanks_filled(person, stated) if person else stated
     visit = visit or _new_visit(writer, person.id, header.date, first_seen)
@@ -128,6 +128,15 @@ def has_facts(person: Person, visits: Sequence[Visit]) -> bool:
     answers = [person.hiv, person.previous_tb, person.other_risk]
     answers += [getattr(visit, name) for visit in visits for name in VISIT_FACTS]
     return any(answer is not None for answer in answers)
+
+
+def _taken_from_worklist(writer: Writer, header: Header, stated: Person) -> Person | None:
+    """Returns the person who was picked at the X-ray machine, unless someone else was then typed over them."""
+    if (visit := writer.store.visit_offered_as(header.study_uid, header.date or today())) is None:
+        return None
+    person = writer.need(Person, visit.person_id)
+    has_another_id = bool(real_identifiers(stated)) and not share_an_id(person, stated)
+    return None if has_another_id or compare_names(person, stated) is Likeness.DIFFERENT else person
 
 
 def _follow_only_header(writer: Writer, filing: Filing, person: Person, header: Header) -> None:

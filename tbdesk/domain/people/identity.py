@@ -53,7 +53,8 @@ def is_placeholder(text: str) -> bool:
 
 
 def id_key(value: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", value).casefold().split())
+    # DICOM cannot carry a backslash in an ID, so the modality worklist serves a slash for it.
+    return " ".join(unicodedata.normalize("NFKC", value).casefold().replace("\\", "/").split())
 
 
 def name_key(name: str) -> str:

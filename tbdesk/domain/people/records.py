@@ -1,6 +1,7 @@
 """The records that a programme keeps of a person. Dates are ISO text, and None stands for "not recorded"."""
 
 import secrets
+import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
@@ -150,6 +151,11 @@ class Visit:
     contact: bool | None = None
     is_registered: bool = False
     """False for a visit that is known only from its films."""
+
+    @property
+    def study_uid(self) -> str:
+        """The Study Instance UID that the modality worklist offers for it."""
+        return f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, self.id).int}"
 
     @property
     def has_symptoms(self) -> bool | None:
