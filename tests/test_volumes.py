@@ -208,7 +208,7 @@ def test_a_dense_lesion_against_the_pleura_stays_inside(tmp_path, centre_mm, cav
     lesion = (distance <= 15) & (PARTS["right"] | PARTS["left"])
     sick = np.where(lesion & (distance >= cavity_mm), 40, HU).astype(np.int16)
     kept = (mask_lungs(opened(volume_file(tmp_path / "a.nii", sick)))[lesion] > 0).mean()
-    assert kept >= (0.85 if cavity_mm else 0.9)  # A thin wall against the pleura is like the chest wall.
+    assert kept >= 0.9
 
 
 @pytest.mark.parametrize("numbers", [(1, 2), (2, 1), (1, 1), (255, 128)])

@@ -15,15 +15,16 @@ _AIR_HU = -400  # Halfway between lung and soft tissue.
 _FAT_HU, _BONE_HU = -40, 200
 _AROUND_MM = 12.5
 _FREE_DEPTH_MM = 4.9
-# Depth from the air, and the share of air around. The hila of four patients stay under each pair.
-_ENCLOSED = ((9.5, 0.42), (7, 0.68))
+# Depth from the air, and the share of air around. A little of a hilum passes too, which is better than a lost lesion.
+_ENCLOSED = ((8.5, 0.38), (7, 0.68))
 _LEAST_REACH_MM = 12.5
 _HILUM_MM = 70
 # How far back, as a share of the lung's depth, the mediastinum reaches. On the left the aorta lies further back.
 _MEDIASTINUM_DEPTH = {True: 0.68, False: 0.85}
-_FRONT_TIP = 0.12  # Of the lung's depth. It lies against the ribs on two sides.
+_FRONT_TIP = 0.2  # Of the lung's depth. It lies against the ribs on two sides.
+_MEDIAL = 0.35  # A surface faces the midline when this much of its normal points there.
 _LARGEST_DENT_ML = 80
-_ROUNDS, _INSIDE_CELLS, _SLACK_CELLS = 8, 0.7, 0.6
+_ROUNDS, _INSIDE_CELLS, _SLACK_CELLS = 8, 0.7, 0.8
 _APEX_SLACK_CELLS = 1.6  # The apex is more pointed than a quadric.
 
 
@@ -38,12 +39,12 @@ def trimmed(generous: np.ndarray, hu: np.ndarray, midline: float, is_right: bool
     aerated = air | (generous & ndimage.binary_closing(air, BALL))  # With its small vessels.
     thick = ndimage.binary_opening(generous & ~air, BALL)
     lesions = _lesions(thick, air, hu, midline, is_right)
-    lesions = ndimage.binary_dilation(lesions, BALL, mask=generous & ~air)
+    lesions = ndimage.binary_dilation(lesions, BALL, iterations=2, mask=generous & ~air)  # With a cavity's thin wall.
     labels, _ = ndimage.label(lesions)
     for label, place in enumerate(ndimage.find_objects(labels), start=1):
         near = grown(place, 5)
         lesion = labels[near] == label
-        lesions[near] &= ~(lesion & _beyond_the_pleura(lesion, aerated[near]))
+        lesions[near] &= ~(lesion & _beyond_the_pleura(lesion, aerated[near], is_right))
     whole[box] = aerated | _with_holes_filled(lesions, aerated)
     return whole
 
@@ -77,7 +78,7 @@ def _is_central(around: np.ndarray, air: np.ndarray, midline: float, is_right: b
         for index, axis in zip(np.ogrid[tuple(map(slice, air.shape))], box_around(air, 0)[:2], strict=False)
     )
     is_in_front = depths < _MEDIASTINUM_DEPTH[is_right]
-    is_medial = (-left if is_right else left) > 0.35 * length
+    is_medial = (-left if is_right else left) > _MEDIAL * length
     is_near_midline = np.abs(np.arange(air.shape[2]) - midline) * CELL_MM < _HILUM_MM
     is_hilum = is_near_midline & (depths > 0.3) & is_in_front & (heights > 0.25) & (heights < 0.8)
     return np.asarray(
@@ -85,7 +86,7 @@ def _is_central(around: np.ndarray, air: np.ndarray, midline: float, is_right: b
     )
 
 
-def _beyond_the_pleura(lesion: np.ndarray, aerated: np.ndarray) -> np.ndarray:
+def _beyond_the_pleura(lesion: np.ndarray, aerated: np.ndarray, is_right: bool) -> np.ndarray:
     """Carries the lung's surface on across a dent, as a quadric through the edge of the lung around it."""
     nothing = np.zeros_like(lesion)
     shell = ndimage.binary_dilation(lesion, CROSS) & ~lesion
@@ -98,6 +99,8 @@ def _beyond_the_pleura(lesion: np.ndarray, aerated: np.ndarray) -> np.ndarray:
         return nothing
     axes = np.linalg.svd(outwards[None])[2]
     axes[0] = outwards / np.linalg.norm(outwards)
+    if (axes[0, 2] if is_right else -axes[0, 2]) > _MEDIAL:  # The mediastinum's surface is too uneven to carry on.
+        return nothing
     middle = edge.mean(axis=0)
 
     def terms(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
