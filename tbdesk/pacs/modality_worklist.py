@@ -2,7 +2,6 @@
 
 import fnmatch
 import unicodedata
-import uuid
 from collections.abc import Iterable, Iterator
 
 from pydicom import Dataset
@@ -49,7 +48,7 @@ def _item(person: Person, visit: Visit, modality: str, station: str) -> Dataset:
     item.PatientID, item.IssuerOfPatientID = text_value(identifier.value), text_value(identifier.issuer)
     item.PatientBirthDate = person.birth_date.replace("-", "")
     item.PatientSex, item.PatientAge = person.sex, _age(person.age_on(visit.date))
-    item.StudyInstanceUID = f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, visit.id).int}"
+    item.StudyInstanceUID = visit.study_uid
     item.AccessionNumber = item.RequestedProcedureID = number
     item.RequestedProcedureDescription = _PROCEDURE
     item.ScheduledProcedureStepSequence = [step]
