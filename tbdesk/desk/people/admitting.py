@@ -26,13 +26,20 @@ from tbdesk.domain.annotations import (
     unpack_labs,
 )
 from tbdesk.domain.facts import Lab
+from tbdesk.domain.language import Message
 from tbdesk.domain.people.identity import id_key, is_placeholder
 from tbdesk.domain.people.records import Decision, Ending, Filing, LabTest, Person, Visit, any_yes
 from tbdesk.domain.study import Header
 from tbdesk.workspace.edits import HeldField
 from tbdesk.workspace.people import MOST_HOLDERS
+from tbdesk.workspace.unread_files import causes_among
 
 VISIT_FIELDS = ("symptoms", "contact")
+_DAMAGED_FILM = (
+    Message("The file is empty"),
+    Message("The DICOM file is cut short or damaged"),
+    Message("The file is named as an image, but is not one"),
+)
 
 
 def take_arrivals(writer: Writer) -> None:
@@ -48,8 +55,19 @@ def take_arrivals(writer: Writer) -> None:
             new.append(study_id)
             if is_carried_over:
                 carried_over.append(study_id)
-    fields = admit(writer, new)
+    fields = admit(writer, standing_for_people(writer, new))
     _pair_those_once_joined(writer, carried_over, fields)
+
+
+def standing_for_people(writer: Writer, study_ids: Sequence[str]) -> list[str]:
+    """Leaves out files that were out of reach or are no film, unless someone has recorded a fact about them.
+
+    Another exposure would not help there, and the film gets its own person once it can be read.
+    """
+    causes = causes_among(writer.database, study_ids)
+    no_films = {study_id for study_id, cause in causes.items() if cause not in _DAMAGED_FILM}
+    no_films -= {each.study_id for each in writer.edits.held_fields(list(no_films), PERSON_FIELDS)}
+    return [study_id for study_id in study_ids if study_id not in no_films]
 
 
 def admit(writer: Writer, study_ids: Sequence[str]) -> Mapping[str, Mapping[str, str]]:

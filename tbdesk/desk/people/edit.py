@@ -145,8 +145,7 @@ class Edit:
         """A decision on a film of a collection brings that film into the programme."""
         check_record(decision)
         if decision.study_id:
-            self.set_collection([decision.study_id], False)
-            place = self._writer.need(Filing, decision.study_id)
+            place = self._bring_in(decision.study_id)
             decision = replace(decision, person_id=place.person_id, visit_id=place.visit_id)
         if decision.verdict in ("refer", "diagnose"):  # Their case stays open, wherever their films are moved.
             self._registered(decision.person_id)
@@ -168,8 +167,7 @@ class Edit:
 
     def move_study(self, study_id: str, person_id: str | None) -> Person:
         """Gives a study to another person, or with None to a new one, as its header describes them."""
-        self.set_collection([study_id], False)
-        place = self._writer.need(Filing, study_id)
+        place = self._bring_in(study_id)
         if person_id is None:
             person_id = self._writer.put(person_in(self._header(study_id))).id
             self._writer.pair(place.person_id, person_id, is_parted=True)
@@ -188,7 +186,8 @@ class Edit:
                 if not is_in_collection:
                     self._writer.find_pairs(self._writer.need(Person, place.person_id))
         if unfiled and not is_in_collection:
-            admitting.admit(self._writer, [each for each in unfiled if self._writer.studies.header(each)])
+            known = [each for each in unfiled if self._writer.studies.header(each)]
+            admitting.admit(self._writer, admitting.standing_for_people(self._writer, known))
 
     def admit(self, sightings: Sequence[tuple[str, Source]]) -> list[str]:
         """Files these studies as patients' films, and returns their IDs in the workspace."""
@@ -199,9 +198,7 @@ class Edit:
     def identify(self, study_id: str, stated: Person, confirmed: bool = False) -> Person:
         """Says whose a study is. Unless `confirmed`, it raises WouldMove where that is someone else."""
         check_record(stated)
-        if self._store.get(Filing, study_id) is None:
-            self.set_collection([study_id], False)
-        place = self._writer.need(Filing, study_id)
+        place = self._store.get(Filing, study_id) or self._bring_in(study_id)
         person = self._writer.need(Person, place.person_id)
         if stated.age is not None and not stated.age_date:
             stated = replace(stated, age_date=self._writer.need(Visit, place.visit_id).date)
@@ -242,6 +239,13 @@ class Edit:
                 labels.append(change)
         self._writer.edits.save(labels, self._writer.reader, masks or {})
         self.changes.extend(labels)
+
+    def _bring_in(self, study_id: str) -> Filing:
+        """Puts a study in the programme, even one that is only an unreadable file."""
+        if self._store.get(Filing, study_id) is None and self._writer.studies.header(study_id):
+            admitting.admit(self._writer, [study_id])
+        self.set_collection([study_id], False)
+        return self._writer.need(Filing, study_id)
 
     def _state_fact(self, change: Change) -> None:
         study_id, name, _, value = change
