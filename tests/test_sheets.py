@@ -485,3 +485,16 @@ def test_a_result_inside_a_remark_is_not_passed_over(read):
     ]
     found = read("Patient ID,Age,Remarks\n" + "\n".join(f"A,30,{remark}" for remark in remarks))
     assert (["row 2" in problem for problem in found.problems], len(found.rows)) == ([True], 3)
+
+
+@pytest.mark.parametrize(
+    "row", ["Week 2,,", ",Semaine 2,", "March 2026,,", "2-я неделя,2-я неделя,", "DAY 3 (cont.),,"]
+)
+def test_a_subheading_is_named_and_is_nobody(read, row):
+    found = read(f"ID,Name,Cough\nA,Imara Test,no\n{row}\nID,Name,Cough\nB,Sam Okelo,yes\n")
+    assert (list(fields(found)), found.notes) == (["A", "B"], ["Left out, as a heading or a total: s.csv, row 3"])
+
+
+def test_a_bare_id_or_name_is_no_subheading(read):
+    found = read("ID,Name,Cough\nTB 12,,\n17,,\n17 2026,,\nMAR-12,,\n,April,\n,Sam Day,\nWard 2,,yes\n")
+    assert (len(found.rows), found.notes) == (7, [])

@@ -37,6 +37,13 @@ def is_several_words(text: str) -> bool:
     return sum(any(map(str.isalpha, word)) for word in text.split()) > 1
 
 
+def is_subheading(text: str) -> bool:
+    """Is true of "Week 2" and "March 2026", and not of the ID "TB 12" or the name "April"."""
+    meanings = vocabulary("subheadings", "months").meanings(words := split_words(text))
+    is_dated = " " in text and any(map(str.isdecimal, words)) and any(map(vocabulary("months").meaning, words))
+    return None not in meanings and ("part" in meanings or is_dated)
+
+
 def is_phone_number(text: str) -> bool:
     return bool(_PHONE.fullmatch(text))
 

@@ -191,8 +191,10 @@ def _one_age(ages: Mapping[str, float]) -> float:
 
 
 def _is_remark(row: Row, values: Mapping[Column, Any]) -> bool:
-    """Is true of a line such as "Prepared by the nurse", which would otherwise be taken for an ID."""
-    if len(row.cells) > 1 or not values:
+    """Is true of a line such as "Prepared by the nurse" or "Week 2", which would otherwise be taken for a person."""
+    texts = set(row.cells.values())  # A merged cell repeats its text.
+    fields = {column.field for column in values}
+    if len(texts) > 1 or not fields or not fields <= {"patient_id", *_NAME_FIELDS}:
         return False
-    [(column, value)] = values.items()
-    return column.field == "patient_id" and cells.is_several_words(value)
+    [text] = texts
+    return cells.is_subheading(text) or (fields == {"patient_id"} and cells.is_several_words(text))

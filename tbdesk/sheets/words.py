@@ -75,8 +75,8 @@ class Vocabulary:
 
 
 @functools.cache
-def vocabulary(name: str) -> Vocabulary:
-    return Vocabulary(section(name))
+def vocabulary(*names: str) -> Vocabulary:
+    return Vocabulary(*map(section, names))
 
 
 @functools.cache
