@@ -429,7 +429,7 @@ def test_no_cell_gives_a_traceback_or_is_dropped_without_a_word(tmp_path, title,
     [table] = found.layout.tables
     text = table.rows[0].cells.get(2, "")
     column = next((column for column in table.columns if column.position == 2), None)
-    is_used = any(row.tests or row.path or row.mask or len(row.fields) > 2 for row in found.rows)
+    is_used = any(row.tests or row.path or row.study_id or row.mask or len(row.fields) > 2 for row in found.rows)
     is_named = "row 2" in said(found) or (column and not column.field and column.public_name in said(found))
     assert is_used or is_named or cells.is_unknown(text) or _says_that_nothing_is_known(column, text), (
         "the cell was dropped"
@@ -498,3 +498,16 @@ def test_a_subheading_is_named_and_is_nobody(read, row):
 def test_a_bare_id_or_name_is_no_subheading(read):
     found = read("ID,Name,Cough\nTB 12,,\n17,,\n17 2026,,\nMAR-12,,\n,April,\n,Sam Day,\nWard 2,,yes\n")
     assert (len(found.rows), found.notes) == (7, [])
+
+
+def test_a_test_with_an_unknown_name_is_refused_by_name(read):
+    found = read("ID,Test,Result\nA,Dengue NS1,positive\nB,Stool O&P,negative\n")
+    assert (found.rows, "“Dengue NS1”" in found.problems[0], "add “TB”" in found.problems[1]) == ([], True, True)
+
+
+def test_a_blank_test_name_and_one_that_shows_tb_are_tb_tests(read):
+    names = ["", "n/a", "Sputum", "FluoroType MTB", "BD MAX TB", "ПЦР", "Bacilloscopie", "LJ", "Other"]
+    rows = [f"P{number},{name},positive" for number, name in enumerate(names)] + ["Q,BD MAX,MTB detected"]
+    assert list(results(read("\n".join(["ID,Test,Result", *rows]))).values()) == [["positive"]] * 10
+    exported = read(f"study_id,path,patient_id,lab_test,lab_result\n{'a' * 20},a.png,A,BD MAX,positive\n")
+    assert results(exported) == {"A": ["positive"]}

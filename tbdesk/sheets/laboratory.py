@@ -108,6 +108,15 @@ def is_other_test(name: str) -> bool:
     return names_another_disease(name) or (is_screening and not is_of_a_specimen)
 
 
+@functools.lru_cache(maxsize=256)
+def is_tb_test(name: str) -> bool:
+    """Returns whether the name shows a test for TB, as "Sputum" and "TB PCR" do. "Other" is the window's own kind."""
+    words = split_words(name)
+    meanings = {*_meanings(name), *vocabulary("headers").meanings(words)}
+    shows_tb = not meanings.isdisjoint({*TEST_NAMES, "mtb", "tb", "sputum", "rifampicin"})
+    return shows_tb or name.casefold() in ("other", "dst")
+
+
 def names_another_disease(text: str) -> bool:
     words = split_words(text)
     others, own = vocabulary("other_tests").meanings(words), set(_meanings(text))

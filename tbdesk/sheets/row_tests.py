@@ -1,12 +1,12 @@
 """Gathers the laboratory tests of one row, which may have columns for Xpert, smears and culture side by side."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from tbdesk.domain.language import Message
 from tbdesk.sheets.columns import TEST_FIELDS
 from tbdesk.sheets.headers import Column
-from tbdesk.sheets.laboratory import TEST_NAMES, Report
+from tbdesk.sheets.laboratory import TEST_NAMES, Report, is_tb_test
 from tbdesk.sheets.words import split_words
 
 
@@ -25,7 +25,9 @@ class TestColumns:
 
     __test__ = False  # Its name would make pytest collect it.
 
-    def __init__(self, columns: Iterable[Column]) -> None:
+    def __init__(self, columns: Collection[Column]) -> None:
+        # tbdesk's own export must import back, whatever its stored tests are called.
+        self._is_export = any(column.field == "study_id" for column in columns)
         about_tests = [column for column in columns if column.field in TEST_FIELDS]
         results = [column for column in about_tests if column.field == "lab_result"]
         self._groups = [[column] for column in results] or [[]]
@@ -45,7 +47,7 @@ class TestColumns:
                 self._groups.append([column])
 
     def tests(self, values: Mapping[Column, Any]) -> list[StatedTest]:
-        """Raises ValueError if the row's columns disagree."""
+        """Raises ValueError if the row's columns disagree, or if a test may not be for TB."""
         shared = {column.field: values[column] for column in self._shared if column in values}
         resistance = shared.pop("resistance", None)
         grade = shared.pop("grade", None)
@@ -65,6 +67,9 @@ class TestColumns:
             if not able:
                 stated.append(("", shared))
             ([fields for fields in able if fields in found] or able or [shared])[0].setdefault("resistance", resistance)
+        for kind, fields in stated:
+            if not (kind or self._is_export) and _test(kind, fields):
+                _check_is_for_tb(fields)
         return [test for kind, fields in stated if (test := _test(kind, fields))]
 
     def _groups_of(self, column: Column) -> list[list[Column]]:
@@ -74,6 +79,20 @@ class TestColumns:
             for group in self._groups
             if group and kind in ("", group[0].test[0]) and number in ("", group[0].test[1])
         ]
+
+
+def _check_is_for_tb(fields: Mapping[str, Any]) -> None:
+    name, in_name = fields.get("lab_test", ("", Report()))
+    if not name or in_name.result or is_tb_test(name):
+        return
+    if not ("lab_result" in fields and fields["lab_result"]("").names_tb):
+        raise ValueError(
+            Message(
+                "tbdesk does not know the test “{name}”. If it is a test for active TB, add “TB” to its name; "
+                "if not, take it out of the sheet",
+                name=name,
+            )
+        )
 
 
 def _test(kind: str, fields: Mapping[str, Any]) -> StatedTest | None:
