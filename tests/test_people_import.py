@@ -261,3 +261,8 @@ def test_a_positive_row_that_cannot_be_placed_leaves_nobody_normal(tmp_path, des
     statements = read_people(workbook(tmp_path / "s.xlsx", tabs), Choices())
     plan, is_unsafe = plan_for_screening(desk, statements, opened, Choices())
     assert (len(plan.problems), is_unsafe) == (1, True)
+
+
+def test_a_positive_result_under_a_blank_id_is_named_as_one(load):
+    [problem] = load("ID,Test,Result\nA,Smear,negative\n,Xpert,MTB detected\n").problems
+    assert "row 3: it has a positive result, but no patient ID" in problem

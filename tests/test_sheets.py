@@ -511,3 +511,19 @@ def test_a_blank_test_name_and_one_that_shows_tb_are_tb_tests(read):
     assert list(results(read("\n".join(["ID,Test,Result", *rows]))).values()) == [["positive"]] * 10
     exported = read(f"study_id,path,patient_id,lab_test,lab_result\n{'a' * 20},a.png,A,BD MAX,positive\n")
     assert results(exported) == {"A": ["positive"]}
+
+
+def test_nd_is_not_done_for_a_smear_and_is_asked_about_for_xpert(read):
+    assert results(read("ID,Smear,Culture\nA,ND,N/D\nB,(-),MTBC\n")) == {"A": [], "B": ["negative", "positive"]}
+    assert ["“not detected” or “not done”" in each for each in read("ID,Xpert\nA,ND\nB,n/d\n").problems] == [True] * 2
+
+
+def test_short_forms_from_the_ward_and_the_laboratory(read):
+    found = read("ID,Cough,Xpert,RIF\nA,3/52,MTB detected; Rif R,\nB,0/7,MTB detected Rif S,\nC,no,+ve,RS\n")
+    stated = [(row.fields["cough"], row.tests[0].rifampicin) for row in found.rows]
+    assert stated == [("yes", "resistant"), ("no", "sensitive"), ("no", "sensitive")]
+
+
+def test_a_visit_in_the_wrong_century_is_refused(read):
+    found = read("ID,DOB,Date\nA,1940-05-17,2026-03-02\nB,,1926-03-02\n")
+    assert (len(found.rows), "1926-03-02 is too long ago" in found.problems[0]) == (1, True)

@@ -71,6 +71,8 @@ def symptom(text: str) -> str:
     try:
         return yes_or_no(text, "symptoms")
     except ValueError:
+        if ward := _WARD_AGE.fullmatch(text):  # Nurses write three weeks as 3/52.
+            return "yes" if int(ward[1]) else "no"
         words = split_words(text)
         lengths = [word for word in words if word.isdecimal()]
         rest = vocabulary("headers").meanings([word for word in words if not word.isdecimal() and word not in "<>≥≤="])

@@ -24,6 +24,7 @@ TEST_FIELDS = ("specimen", "specimen_date", "lab_test", "lab_result", "grade", "
 _MAY_REPEAT = (*ANSWER_FIELDS, "lab_result", "given_name", "family_name")
 _FIRST_WILL_DO = ("phone", "village", "site", "note")
 _LAST_RANK = 1000
+_EARLIEST_VISIT = "1950-01-01"
 _STUDY_ID = re.compile(r"[0-9a-f]{16,}")
 _EXCEL_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _CODE = re.compile(r"(\d+)\s*[=:]\s*([^\W\d][^,;/()\[\]\d]*)")
@@ -145,6 +146,8 @@ def _result_reader(column: Column) -> Reader:
     kind = column.test[0]
 
     def read(text: str) -> Callable[[str], laboratory.Report]:
+        if "".join(split_words(text)) == "nd" and kind not in ("smear", "culture"):
+            raise ValueError(Message("“{text}” could mean “not detected” or “not done”; write which", text=text))
         if kind or column.is_unsure:
             report = laboratory.read_result(text, kind)
             return lambda _: report
@@ -180,7 +183,14 @@ def _date_reader(column: Column, texts: list[str], table: Table, chosen: bool | 
         day_first = dates.order_in_header(column.title)
     style = dates.DateStyle(day_first, dates.has_serials(texts), table.tab.epoch, column.field == "birth_date")
     known: dict[str, str] = {}  # A register has few dates, and many rows.
-    return lambda text: known.get(text) or known.setdefault(text, dates.iso_date(text, style))
+
+    def read(text: str) -> str:
+        day = dates.iso_date(text, style)
+        if column.field != "birth_date" and "" < day < _EARLIEST_VISIT:
+            raise ValueError(Message("{day} is too long ago for a visit or a test; check the year", day=day))
+        return day
+
+    return lambda text: known.get(text) or known.setdefault(text, read(text))
 
 
 def _with_legend(read: Reader, title: str) -> Reader:

@@ -52,6 +52,8 @@ def read_result(text: str, test: str = "") -> Report:
         return read_result(codes[word])._replace(names_tb=False)
     if test in ("smear", "culture") and word in ("0", "n"):
         return Report("negative")
+    if test == "culture" and word in ("mtb", "mtbc"):  # The laboratory names what grew.
+        return Report("positive", names_tb=True)
     try:
         return _report(_meanings(text))
     except ValueError:

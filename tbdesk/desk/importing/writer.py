@@ -168,6 +168,8 @@ class RowWriter:
                 raise UserError(
                     Message("it has no patient ID, and no specimen has the number {number}", number=specimen)
                 )
+            if any(lab_test(test).confirms_tb for test in statement.tests):
+                raise UserError(Message("it has a positive result, but no patient ID; write the ID in this row too"))
             raise UserError(Message("it has no path, and no patient ID that names one person"))
         if chart := self._people.chart(_key_without_id(statement)):
             return chart
