@@ -98,6 +98,7 @@ def _traced(model: keras.Model) -> tuple[Any, list[Any], list[Any]]:
     Letting the converter freeze the weights itself would take another gigabyte for the transformer.
     """
     import tensorflow as tf
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
     def run(given: Any) -> Any:
         with keras.StatelessScope(weights):
@@ -106,6 +107,8 @@ def _traced(model: keras.Model) -> tuple[Any, list[Any], list[Any]]:
     weights = [(variable, variable.numpy()) for variable in model.weights]
     shapes = keras.tree.map_structure(lambda given: tf.TensorSpec((1, *given.shape[1:]), tf.float32), model.input)
     traced = tf.function(run, autograph=False).get_concrete_function(shapes)
+    if traced.captured_inputs:  # A layer's own large constants would otherwise become inputs.
+        traced = convert_variables_to_constants_v2(traced)
     with tf.Graph().as_default():
         inputs, outputs = (
             [tf.compat.v1.placeholder(each.dtype, each.shape, each.op.name) for each in ends]
