@@ -25,6 +25,7 @@ _FRONT_TIP = 0.2  # Of the lung's depth. It lies against the ribs on two sides.
 _MEDIAL = 0.35  # A surface faces the midline when this much of its normal points there.
 _LARGEST_DENT_ML = 80
 _ROUNDS, _INSIDE_CELLS, _SLACK_CELLS = 8, 0.7, 0.8
+_MOST_CUT = 0.3  # Of a lesion. A small error in the surface would otherwise cost a flat one much of itself.
 _APEX_SLACK_CELLS = 1.6  # The apex is more pointed than a quadric.
 
 
@@ -118,7 +119,9 @@ def _beyond_the_pleura(lesion: np.ndarray, aerated: np.ndarray, is_right: bool) 
         is_kept = heights - features @ weights > -_INSIDE_CELLS
     features, heights = terms(np.argwhere(lesion))
     beyond = np.zeros_like(lesion)
-    beyond[lesion] = heights > features @ weights + _SLACK_CELLS + _APEX_SLACK_CELLS * max(0, axes[0, 0]) ** 4
+    excess = heights - features @ weights
+    slack = _SLACK_CELLS + _APEX_SLACK_CELLS * max(0, axes[0, 0]) ** 4
+    beyond[lesion] = excess > max(slack, np.quantile(excess, 1 - _MOST_CUT))
     return beyond
 
 
