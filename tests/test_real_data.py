@@ -17,7 +17,6 @@ from tbdesk.desk.worklist.lists import Query, Scope, arrange
 from tbdesk.domain.annotations import Change
 from tbdesk.domain.errors import UnusableImage
 from tbdesk.domain.tasks import PNEUMONIA
-from tbdesk.imaging.ct.lungs import mask_lungs
 from tbdesk.imaging.dicom.frames import read_frames
 from tbdesk.imaging.discovery import describe, describe_image, identify
 from tbdesk.imaging.rendering import greys
@@ -103,11 +102,12 @@ def test_flipped_labels_come_first_in_check_these(data, home):
 @pytest.mark.parametrize("name", ["lung1-001", "lung1-002.nii.gz"])
 def test_ct_masks(data, name):
     volume = opened(data / "ct" / name)
-    assert scans.aerated_dice(data, name.removesuffix(".nii.gz"), volume)[0] >= 0.975
-    mask = mask_lungs(volume)
+    mask, lesions = scans.read_lesions(volume)
+    assert scans.aerated_dice(data, name.removesuffix(".nii.gz"), volume, mask)[0] >= 0.975
     for side in (1, 2):
+        shares = scans.planted(volume, mask, lesions, side, "consolidation", 0)
         for site in ("apex", "lateral", "posterior"):
-            assert scans.planted_share(volume, mask, side, site, 0) >= 0.9, (side, site)
+            assert shares[site][0] >= 0.9, (side, site)
 
 
 def dicom_images(data):
@@ -134,8 +134,12 @@ def test_grey_images_show_as_dcmtk_shows_them(data, tmp_path):
         curve = film.curves[0] if len(option) > 1 else window_between(values.min(), values.max(), "")
         tool = "dcml2pnm" if syntax in pydicom.uid.JPEGLSTransferSyntaxes else "dcmj2pnm"
         subprocess.run([tool, "-q", "-O", "+opb", *option, path, tmp_path / "theirs.pgm"], check=True)
-        difference = np.abs(greys(film, film.pixels, curve).astype(int) - cv2.imread(str(tmp_path / "theirs.pgm"), 0))
-        assert difference[~film.is_padding(film.pixels)].max() <= 2, path
+        pixels = film.pixels if film.under_overlay is None else film.under_overlay  # DCMTK was told to draw none.
+        difference = np.abs(greys(film, pixels, curve).astype(int) - cv2.imread(str(tmp_path / "theirs.pgm"), 0))
+        is_compared = ~film.is_padding(film.pixels)
+        if syntax == pydicom.uid.JPEGExtended12Bit:  # DCMTK wraps a lossy overshoot round to zero, where tbdesk clips.
+            is_compared &= film.pixels < 2**dataset.BitsStored - 1
+        assert difference[is_compared].max() <= 2, path
         compared += 1
     assert compared > 150
 

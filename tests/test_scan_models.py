@@ -25,7 +25,7 @@ from tbdesk.models.cross_validated import CrossValidated
 from tbdesk.models.kinds import load_model
 from tbdesk.screening.scans import Scan
 from tbdesk.training import building, job
-from tbdesk.training.context import TrainingContext
+from tbdesk.training.context import NeedsFreshProcess, TrainingContext
 from tbdesk.training.data.example import Example
 from tbdesk.training.data.splitting import folds, with_copies_joined
 from tbdesk.training.job_file import Job
@@ -201,6 +201,8 @@ def test_a_modality_model_on_a_backbone_keeps_its_backbone_when_it_is_stored(tmp
     recipe = dataclasses.asdict(recipe_of("modality cnn-svm architecture=vgg16"))
     Job("m", MODALITY.name, recipe, tuple(examples)).save(tmp_path / "job")
     context = TrainingContext(MODALITY, Catalogue(tmp_path / "models"), cache=tmp_path)
+    with pytest.raises(NeedsFreshProcess):  # As after any large network. The second start must not ask again.
+        job.train(tmp_path / "job", context, Reporter())
     job.train(tmp_path / "job", context, Reporter())
     stored = context.catalogue.open("m")
     assert not len(job.score(examples, [stored], context, Reporter())[0][0])
