@@ -15,7 +15,7 @@ def test_a_backup_into_a_missing_folder_is_refused_and_makes_none(command, tmp_p
     assert (command("backup", stick / "b.sqlite"), (stick / "b.sqlite").is_file()) == (0, True)
 
 
-@pytest.mark.parametrize("unbuffered", ["1"])
+@pytest.mark.parametrize("unbuffered", ["1", ""])
 def test_a_closed_pipe_ends_a_command_without_a_traceback(unbuffered):
     reading, writing = os.pipe()
     os.close(reading)

@@ -28,6 +28,7 @@ from tbdesk.domain.triage import Outcome
 def run_command(arguments: Namespace) -> int:
     try:
         pkgutil.resolve_name(arguments.run)(arguments)
+        print(end="", flush=True)  # So that a closed pipe shows here, and not at exit.
     except UserError as error:
         say(f"tbdesk: {error}")
         return 1
