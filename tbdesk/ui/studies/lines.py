@@ -96,7 +96,7 @@ def view_text(row: Row) -> str:
 
 
 def _warnings(desk: Desk, study: Study, is_blind: bool) -> Iterator[Mark]:
-    if study.is_in_collection:
+    if study.is_in_collection and study.row.source.kind != "unreadable":
         yield Mark(tr("For training only"), QUIET, "school-outline")
     if not desk.records.is_current(study):
         yield Mark(tr("From an older version"), QUIET, "update")
