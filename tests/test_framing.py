@@ -10,6 +10,8 @@ from tbdesk.imaging.drawn_files import dicom
 from tbdesk.imaging.film import Film
 from tbdesk.imaging.geometry import Box
 from tbdesk.imaging.phantoms import chest
+from tbdesk.imaging.preparation import prepare
+from tbdesk.screening.framing import _may_show_two_spines
 from tbdesk.screening.screener import FilmScreener
 from tbdesk.selftest.scenes import light_box_photo, screenshot, side_by_side
 from tests.files import opened
@@ -35,6 +37,14 @@ def screener(models):
 def test_several_films_in_one_picture_are_refused(screener, picture):
     with pytest.raises(UnusableImage, match="more than one chest film"):
         screener.screen(Film(picture))
+
+
+def test_two_films_that_meet_with_no_seam_are_refused(screener):
+    pair = cv2.resize(np.hstack([SICK[:, 60:-60], HEALTHY[:, 60:-60]]), (800, 800), interpolation=cv2.INTER_AREA)
+    assert _may_show_two_spines(prepare(Film(pair)).picture)
+    assert not _may_show_two_spines(prepare(Film(HEALTHY)).picture)
+    with pytest.raises(UnusableImage, match="more than one chest film"):
+        screener.screen(Film(pair))
 
 
 @pytest.mark.parametrize("scene", [light_box_photo, lambda film, rng: screenshot([film], rng)], ids=["photo", "screen"])

@@ -28,6 +28,8 @@ _WIDEST_FILM = 1.45  # A 43 by 35 cm cassette is 1.23.
 _SEAM_STEP = 0.04
 _SEAM_LENGTH = 0.4
 _FLAT = 0.012
+_NECK_ROWS, _CHEST_ROWS = slice(16, 112, 4), slice(128, 320, 4)
+_TWO_NECKS, _FAINT_NECK, _TWO_SPINES = 0.05, -0.18, 0.35
 _WINDOW_SIDES = (1.0, 0.72, 0.5)  # Of the picture's shorter side.
 _MOST_WINDOWS_A_SIDE = 7
 _MARGINS = ((0.16, 0.16, 0.28), (0.1, 0.1, 0.12))  # Beside, above and below the lungs, as shares of their size.
@@ -169,9 +171,9 @@ def _is_squeezed(prepared: Prepared) -> bool:
 
 
 def _may_hold_panels(prepared: Prepared, shape: tuple[int, ...]) -> bool:
-    """True of a long picture, and of one with a straight edge or a blank strip through its middle."""
+    """True of a long picture, of one with two spines, and of one with an edge or a blank strip through its middle."""
     sides = prepared.field.height * shape[0], prepared.field.width * shape[1]
-    if max(sides) > _WIDEST_FILM * min(sides):
+    if max(sides) > _WIDEST_FILM * min(sides) or _may_show_two_spines(prepared.picture):
         return True
     first, last = round(0.28 * WORKING_PX), round(0.72 * WORKING_PX)
     for picture in (prepared.picture[::4], prepared.picture[:, ::4].T):
@@ -184,6 +186,18 @@ def _may_hold_panels(prepared: Prepared, shape: tuple[int, ...]) -> bool:
         if is_between_films and (is_seam.any() or is_blank[first:last].any()):
             return True
     return False
+
+
+def _may_show_two_spines(picture: np.ndarray) -> bool:
+    """Two films that meet with no seam can pass for two lungs, but each has a neck and a spine of its own."""
+    top, chest = (
+        picture[rows].reshape(-1, 32, WORKING_PX // 32).mean(axis=(0, 2)) for rows in (_NECK_ROWS, _CHEST_ROWS)
+    )
+    necks = min(top[6:10].max(), top[22:26].max()) - top[14:18].mean()
+    halves = chest[:16], chest[:15:-1]
+    spines = min(half[6:10].max() - max(half[2:7].min(), half[9:14].min()) for half in halves)
+    # One film's chest walls are as bright as two spines, so these count only where its own neck does not stand out.
+    return bool(necks > _TWO_NECKS or (necks > _FAINT_NECK and spines > _TWO_SPINES))
 
 
 def _shaded_strips(film: Film, main: Box) -> Iterator[Box]:
