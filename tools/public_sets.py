@@ -41,14 +41,14 @@ class PublicFilm:
         assert self.mask is not None
         return import_mask(self.film(), self.mask) > 0
 
-    def ready(self, finder: LungFinder | None, is_exact: bool = False) -> Example:
-        """Crops by `finder`, or else takes the published lung mask. An exact one scores as it does in screening."""
+    def ready(self, finder: LungFinder | None) -> Example:
+        """Crops by `finder`, or else takes the published lung mask."""
         source, film = describe_image(self.path), self.film()
         prepared, study_id = prepare(film), identify(source)
         masks = {} if finder else {MASK: pack_mask(self.lungs())}
         example = Example(study_id, study_id, self.label, source, lesions=self.boxes, masks=masks)
         crop = finder.find(prepared.picture).crop if finder else Box()
-        return with_film(example, film, prepared, crop, prepared.picture if is_exact else None)
+        return with_film(example, film, prepared, crop)
 
 
 def public_set(data: Path, source: str, *parts: str) -> list[PublicFilm]:
